@@ -1,0 +1,230 @@
+"""The commands and their flags."""
+
+import os
+import sys
+import warnings
+from enum import StrEnum
+from importlib import resources
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from alekit._cli import explain as work
+from alekit._cli.data_file import DataFile, Layout
+from alekit._cli.messages import note, say
+from alekit._cli.outputs import Outputs
+from alekit._cli.parsing import Spelling
+from alekit._cli.settings import Settings
+from alekit._models.adapter import RESPONSES
+from alekit._support.limits import MAX_BINS, MAX_DRAWS
+from alekit._version import __version__
+
+USER_ERROR, FAILURE = 2, 1
+_EXAMPLES = """Examples:
+
+alekit explain houses.csv --target price
+
+alekit explain trial.xlsx --target relapse --p-values --bootstrap 100 --out report.html
+
+alekit explain cohort.csv --time days --event died --fit linear
+
+alekit explain test.parquet --model model.cbm --pairs all --json
+"""
+
+app = typer.Typer(
+    help="Show what each feature does to a model's predictions.",
+    epilog=_EXAMPLES,
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _choices(*values: str) -> Any:
+    return StrEnum("Choice", {value: value for value in values})
+
+
+Fit: Any = _choices("forest", "boosting", "linear")
+Task: Any = _choices("regression", "classification")
+Response: Any = _choices("auto", *RESPONSES)
+Method: Any = _choices("conditional", "noise")
+Speed: Any = _choices("fast", "precise")
+Decimal: Any = _choices(".", ",")
+DateOrder: Any = _choices("dmy", "mdy")
+
+
+def _panel(title: str) -> Any:
+    def option(text: str, *names: str, **more: Any) -> Any:
+        return typer.Option(*names, help=text, rich_help_panel=title, **more)
+
+    return option
+
+
+_model, _measure, _certainty = _panel("Model"), _panel("What to measure"), _panel("Certainty")
+_output, _reading = _panel("Output"), _panel("Reading the file")
+_COLUMN, _COLUMNS = {"metavar": "COLUMN"}, {"metavar": "A,B"}
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        say(f"alekit {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command(epilog=_EXAMPLES)
+def explain(
+    data: Annotated[
+        Path, typer.Argument(help="A CSV or TSV file (compressed too), Parquet or xlsx.")
+    ],
+    target: Annotated[str | None, _model("The column to predict.", **_COLUMN)] = None,
+    time: Annotated[str | None, _model("Survival data: the follow-up time.", **_COLUMN)] = None,
+    event: Annotated[
+        str | None, _model("Survival data: 1 for an event, else 0.", **_COLUMN)
+    ] = None,
+    fit: Annotated[Fit | None, _model("The model to fit; by default a forest.")] = None,
+    task: Annotated[Task | None, _model("By default it follows from the target.")] = None,
+    model: Annotated[
+        Path | None, _model("A saved skops, XGBoost, LightGBM or CatBoost model.")
+    ] = None,
+    allow_pickle: Annotated[
+        bool, _model("Load a model file that can run code.", "--allow-pickle")
+    ] = False,
+    exclude: Annotated[list[str] | None, _model("Columns to leave out.", **_COLUMNS)] = None,
+    weights: Annotated[str | None, _model("The weight of each row.", **_COLUMN)] = None,
+    features: Annotated[list[str] | None, _measure("Show only these.", **_COLUMNS)] = None,
+    categorical: Annotated[list[str] | None, _measure("Treat these as levels.", **_COLUMNS)] = None,
+    pairs: Annotated[
+        list[str] | None,
+        _measure(
+            "Interactions: A:B, all, top (among the 6 strongest features; the default in a report) or none."
+        ),
+    ] = None,
+    classes: Annotated[
+        list[str] | None, _measure("The class to explain.", "--class", metavar="LABEL")
+    ] = None,
+    response: Annotated[Response, _measure("The scale of the effects.", metavar="SCALE")] = "auto",
+    times: Annotated[
+        list[float] | None, _measure("A survival time to explain; may be repeated.")
+    ] = None,
+    bins: Annotated[int, _measure("Bins per feature.", min=1, max=MAX_BINS, metavar="N")] = 25,
+    by: Annotated[str | None, _measure("A curve per level or quartile of this.", **_COLUMN)] = None,
+    bootstrap: Annotated[
+        int, _certainty("Replicates for intervals.", min=0, max=MAX_DRAWS, metavar="N")
+    ] = 0,
+    refit: Annotated[bool, _certainty("Whether each replicate refits the model.")] = True,
+    p_values: Annotated[
+        bool, _certainty("Test each feature against chance.", "--p-values")
+    ] = False,
+    method: Annotated[Method | None, _certainty("The null; by default conditional.")] = None,
+    speed: Annotated[Speed | None, _certainty("9 draws (the default) or up to 1,000.")] = None,
+    draws: Annotated[
+        int | None, _certainty("Exactly this many draws.", min=1, max=MAX_DRAWS, metavar="N")
+    ] = None,
+    checkpoint: Annotated[
+        Path | None, _certainty("Keep the draws here, and resume from them.")
+    ] = None,
+    seed: Annotated[
+        int, _certainty("For the model and all draws.", min=0, max=2**32 - 1, metavar="N")
+    ] = 0,
+    jobs: Annotated[int, _certainty("Workers; -1 is all cores.", metavar="N")] = -1,
+    out: Annotated[
+        list[Path] | None,
+        _output(
+            "A report (.html), plot (.png, .svg, .pdf) or result (.alekit); may be repeated. With no output flag: DATA-effects.png."
+        ),
+    ] = None,
+    tables: Annotated[
+        Path | None, _output("Write CSV files to this folder.", metavar="DIR")
+    ] = None,
+    as_json: Annotated[bool, _output("Print one JSON object.", "--json")] = False,
+    sep: Annotated[
+        str | None, _reading("What separates the columns: one character, or tab.")
+    ] = None,
+    decimal: Annotated[Decimal | None, _reading("The decimal mark.")] = None,
+    date_order: Annotated[
+        DateOrder | None, _reading("Whether the day or the month is first.")
+    ] = None,
+    na: Annotated[list[str] | None, _reading("A further text that means missing.")] = None,
+    encoding: Annotated[str | None, _reading("Such as cp1251.")] = None,
+    sheet: Annotated[str | None, _reading("The sheet of a workbook.")] = None,
+    header_row: Annotated[
+        int | None, _reading("The line with the column names.", min=1, metavar="N")
+    ] = None,
+) -> None:
+    """Fit a model to a data file, or load one, and show what each feature does."""
+    if model is not None and (fit or task):
+        raise ValueError("--fit and --task make a new model, so they cannot go with --model.")
+    sep = "\t" if sep in ("tab", "\\t") else sep
+    if sep is not None and len(sep) != 1:
+        raise ValueError(f"--sep must be one character, or tab; got {sep!r}.")
+    settings = Settings(
+        target=target,
+        time=time,
+        event=event,
+        weights=weights,
+        model=model,
+        allow_pickle=allow_pickle,
+        fit=str(fit or "forest"),
+        task=task and str(task),
+        features=features or (),
+        exclude=exclude or (),
+        categorical=categorical or (),
+        pairs=pairs or (),
+        classes=classes or (),
+        response=str(response),
+        times=times or (),
+        bins=bins,
+        by=by,
+        bootstrap=bootstrap,
+        refit=refit,
+        p_values=bool(p_values or method or speed or draws or checkpoint),
+        method=str(method or "conditional"),
+        speed=str(speed or "fast"),
+        draws=draws,
+        checkpoint=checkpoint,
+        seed=seed,
+        jobs=jobs,
+    )
+    default = [] if tables or as_json else [Path(f"{data.name.partition('.')[0]}-effects.png")]
+    outputs = Outputs(out or default, tables, as_json)
+    outputs.check([data, *filter(None, [model])], checkpoint)
+    spelling = Spelling(decimal and str(decimal), date_order and str(date_order), tuple(na or ()))
+    work.explain(
+        DataFile(data, Layout(sep, encoding, sheet, header_row), spelling), settings, outputs
+    )
+
+
+@app.command()
+def demo(
+    out: Annotated[Path, typer.Option(help="The report (.html) or plot to write.")] = Path(
+        "alekit-demo.html"
+    ),
+) -> None:
+    """Explain a forest of New York's ozone in 1973, with intervals and p-values."""
+    with resources.as_file(resources.files("alekit.datasets") / "airquality.csv") as data:
+        explain(data, target="Ozone", bootstrap=100, p_values=True, out=[out])
+
+
+def main() -> None:
+    warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+    try:
+        app(prog_name="alekit")
+    except Exception as error:
+        if os.environ.get("ALEKIT_DEBUG"):
+            raise
+        is_users = isinstance(error, ValueError | TypeError | ImportError)
+        note(
+            f"Error: {error}" if is_users else f"Error: {error!r}. Set ALEKIT_DEBUG=1 for details."
+        )
+        sys.exit(USER_ERROR if is_users else FAILURE)

@@ -1,0 +1,97 @@
+"""A user's data file as named columns, which are parsed only if they are used."""
+
+import csv
+import lzma
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from alekit._cli.parsing import Parser, Spelling
+from alekit._cli.sheets import read_text, read_workbook, tidy
+from alekit._support.checks import unknown
+from alekit._support.libraries import comes_from, require
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_DAMAGE = (
+    OSError,
+    EOFError,
+    LookupError,
+    csv.Error,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    tarfile.TarError,
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The flags that settle where a file keeps its table."""
+
+    separator: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    header_row: int | None = None
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, (ValueError, *_DAMAGE)) or comes_from(error, "python_calamine"):
+            raise ValueError(f"Cannot read {path}: {error}") from error
+        raise
+
+
+class DataFile:
+    def __init__(self, path: Path, layout: Layout, spelling: Spelling) -> None:
+        if not path.exists() or path.is_dir():
+            raise ValueError(f"There is no file {path}. Check the name and the folder.")
+        self.path, suffix = path, path.suffix.lower()
+        self._frame: Any = None
+        with _reading(path):
+            if suffix in (".parquet", ".pq"):
+                require("pyarrow", "parquet", "Reading Parquet")
+                self._frame = pd.read_parquet(path).rename(columns=str).reset_index(drop=True)
+                self.names: list[str] = list(self._frame)
+                return
+            if suffix in _WORKBOOKS:
+                sheet = read_workbook(path, layout.sheet, layout.header_row)
+            else:
+                sheet = read_text(path, layout.separator, layout.encoding, layout.header_row)
+        self._parser, self.names = Parser(sheet, spelling), sheet.names
+
+    def find(self, flag: str, given: str) -> str:
+        """Return the column that a user means: by its name, or else regardless of case."""
+        if given in self.names:
+            return given
+        alike = [name for name in self.names if _loose(name) == _loose(given)]
+        if len(alike) != 1:
+            raise ValueError(unknown(flag, given, self.names, "column"))
+        return alike[0]
+
+    def find_all(self, flag: str, given: Sequence[str]) -> list[str]:
+        """Resolve a repeated flag whose values may be lists with commas."""
+        parts = (
+            p for value in given for p in ([value] if value in self.names else value.split(","))
+        )
+        return list(dict.fromkeys(self.find(flag, part) for part in parts))
+
+    def read(self, names: Sequence[str], as_levels: Collection[str] = ()) -> pd.DataFrame:
+        if self._frame is not None:
+            return self._frame[list(names)]
+        with _reading(self.path):
+            return pd.DataFrame({n: self._parser.column(n, n in as_levels) for n in names})
+
+
+def _loose(name: str) -> str:
+    # LightGBM saves a space in a name as an underscore.
+    return "_".join(tidy(name).casefold().split())

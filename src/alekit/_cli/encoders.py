@@ -1,0 +1,60 @@
+"""Preprocessing for the models that the command line fits."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from alekit._core.arrays import Array
+
+_MOST_ONE_HOT_COLUMNS = 100
+
+
+class AsNumbers(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Turns times into days, and infinities into missing values."""
+
+    column_wise = True
+
+    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        self.feature_names_in_, self.n_features_in_ = np.array(X.columns, object), X.shape[1]
+        return self
+
+    def transform(self, X: pd.DataFrame) -> Array:
+        columns = []
+        for _, values in X.items():
+            if values.dtype.kind == "M":
+                values = values - pd.Timestamp(0, tz=values.dt.tz)
+            columns.append(
+                (values / pd.Timedelta(days=1) if values.dtype.kind == "m" else values).to_numpy(
+                    float, na_value=np.nan
+                )
+            )
+        matrix = np.array(columns).T
+        return np.where(np.isfinite(matrix), matrix, np.nan)
+
+
+def is_text(values: pd.Series) -> bool:
+    return bool(values.dtype.kind not in "fiumMb")
+
+
+def encoder(X: pd.DataFrame, categorical: list[str], *, impute: bool, scale: bool) -> Any:
+    levels = [name for name in X if name in categorical or is_text(X[name])]
+    steps = [
+        AsNumbers(),
+        *[SimpleImputer(add_indicator=True)] * impute,
+        *[StandardScaler()] * scale,
+    ]
+    one_hot = OneHotEncoder(
+        sparse_output=False,
+        handle_unknown="infrequent_if_exist",
+        max_categories=_MOST_ONE_HOT_COLUMNS,
+    )
+    numbers = [name for name in X if name not in levels]
+    return ColumnTransformer(
+        [("numbers", make_pipeline(*steps), numbers), ("levels", one_hot, levels)]
+    )

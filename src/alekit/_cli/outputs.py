@@ -1,0 +1,155 @@
+"""Where the results go. Every path is checked before the work starts."""
+
+import json
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from alekit._cli.messages import note, say
+from alekit._report.sentences import score_text
+from alekit._report.writing import report
+from alekit._results.effects import Effects
+from alekit._support.checks import listing
+from alekit._support.files import atomic_write, check_writable
+
+_PICTURES = (".png", ".svg", ".pdf")
+_FORMATS = (".html", *_PICTURES, ".alekit")
+_TABLES = ("statistics", "effects", "regions", "pair_statistics", "pair_effects")
+_NUMBER = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?")
+
+
+@dataclass(frozen=True)
+class Findings:
+    effects: Effects
+    pairs: Effects | None
+    source: str
+    score_kind: str | None
+    scores: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Outputs:
+    files: list[Path]
+    tables: Path | None = None
+    as_json: bool = False
+
+    @property
+    def has_report(self) -> bool:
+        return any(path.suffix.lower() == ".html" for path in self.files)
+
+    def check(self, inputs: list[Path], checkpoint: Path | None) -> None:
+        for path in self.files:
+            if path.suffix.lower() not in _FORMATS:
+                raise ValueError(f"--out {path}: the name must end in one of {listing(_FORMATS)}.")
+        targets = [check_writable(path) for path in filter(None, [*self.files, checkpoint])]
+        if self.tables is not None and self.tables.is_dir():
+            targets += [check_writable(self.tables / f"{name}.csv") for name in _TABLES]
+        elif self.tables is not None and self.tables.exists():
+            raise ValueError(f"--tables {self.tables}: that is a file. Name a folder.")
+        elif self.tables is not None:
+            targets.append(check_writable(self.tables))
+        if len({path.resolve() for path in targets}) < len(targets):
+            raise ValueError("Two outputs have the same path. Give each its own.")
+        for target in targets:
+            if target.exists() and any(path.exists() and target.samefile(path) for path in inputs):
+                raise ValueError(f"Will not write over the input {target}. Choose another name.")
+
+    def write(self, found: Findings) -> None:
+        details = {found.score_kind: score_text(found.scores)} if found.score_kind else {}
+        for path in self.files:
+            suffix = path.suffix.lower()
+            if suffix == ".html":
+                report(path, found.effects, found.pairs, details={"File": found.source, **details})
+            elif suffix in _PICTURES:
+                _write_picture(path, found.effects)
+            else:
+                found.effects.save(path)
+            note(f"Wrote {path}")
+        if self.tables is not None:
+            _write_tables(self.tables, found)
+            note(f"Wrote tables to {self.tables}")
+        if self.as_json:
+            say(json.dumps(_as_json(found), allow_nan=False, default=str))
+            return
+        for kind, text in details.items():
+            say(f"{kind}: {text}")
+        say(
+            "\n\n".join(
+                result.as_text(most_rows=most)
+                for result, most in ((found.effects, None), (found.pairs, 10))
+                if result
+            )
+        )
+
+
+def _write_picture(path: Path, effects: Effects) -> None:
+    from alekit._plot.export import figure_bytes
+    from alekit._plot.figures import plot_effects
+
+    content = figure_bytes(plot_effects(effects, managed=False), path.suffix.lower()[1:])
+    with atomic_write(path) as file:
+        file.write(content)
+
+
+def _as_cell(value: Any) -> Any:
+    """Keep a spreadsheet from running text as a formula."""
+    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if is_formula and not _NUMBER.fullmatch(value) else value
+
+
+def _write_tables(folder: Path, found: Findings) -> None:
+    effects, pairs = found.effects, found.pairs
+    frames = {"statistics": effects.statistics(), "effects": effects.table()}
+    if effects.about.testing is not None:
+        frames["regions"] = effects.regions()
+    if pairs is not None:
+        frames |= {"pair_statistics": pairs.statistics(), "pair_effects": pairs.table()}
+    folder.mkdir(exist_ok=True)
+    for name, frame in frames.items():
+        safe = frame.apply(
+            lambda column: column.map(_as_cell) if column.dtype.kind == "O" else column
+        )
+        with atomic_write(folder / f"{name}.csv") as file:
+            # Excel needs the byte-order mark to read anything beyond ASCII as UTF-8.
+            text = safe.to_csv(index=False, lineterminator="\n")
+            file.write(text.encode("utf-8" if text.isascii() else "utf-8-sig"))
+    if stale := [
+        f"{name}.csv"
+        for name in _TABLES
+        if name not in frames and (folder / f"{name}.csv").exists()
+    ]:
+        note(f"{listing(stale)} in {folder} is from an earlier run.")
+
+
+def _finite(values: dict[str, Any]) -> dict[str, Any]:
+    return {
+        k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in values.items()
+    }
+
+
+def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    return [_finite(row) for row in frame.to_dict("records")]
+
+
+def _as_json(found: Findings) -> dict[str, Any]:
+    effects, about = found.effects, found.effects.about
+    assert effects.r_squared is not None
+    return {
+        "version": about.version,
+        "model": about.model,
+        "n_rows": about.n_rows,
+        "response": about.response,
+        "outputs": about.outputs,
+        "score": {
+            "kind": found.score_kind or "Score on these rows",
+            **_finite(found.scores or about.score),
+        },
+        "explained_variance": effects.r_squared.tolist(),
+        "notes": about.lines()[1:],
+        "statistics": _records(effects.statistics()),
+        **({"pairs": _records(found.pairs.statistics())} if found.pairs else {}),
+    }

@@ -1,0 +1,1 @@
+"""Users' tables, and the features that are read from them."""

@@ -1,0 +1,87 @@
+"""A feature: the columns that it owns, its grid, and where each row lies on that grid."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from alekit._core.arrays import Array
+from alekit._core.grid import Grid, bin_positions
+from alekit._data.column import Coding, Column
+from alekit._data.table import Pick, Table
+
+NO_COLUMN_SET = "(none)"
+
+
+@dataclass(frozen=True)
+class Variable:
+    """What a feature is read from: one column, or several one-hot columns."""
+
+    name: str
+    columns: tuple[int, ...]
+    one_hot: bool = False
+
+    def read(self, table: Table) -> Column:
+        if not self.one_hot:
+            return table.column(self.columns[0])
+        flags = table.select(self.columns).floats()
+        absent = np.isnan(flags).any(1)
+        known = flags[~absent]
+        if not np.isin(known, (0, 1)).all() or (known.sum(1) > 1).any():
+            raise ValueError(
+                f"categorical: the columns of {self.name!r} are not one-hot. Each must hold 0 or "
+                "1, with at most one 1 per row."
+            )
+        is_set = flags == 1
+        codes = np.where(is_set.any(1), is_set.argmax(1), len(self.columns))
+        levels = (*(table.names[j] for j in self.columns), NO_COLUMN_SET)
+        return Column(codes, absent if absent.any() else None, Coding(levels, declared=True))
+
+    def cells(self, table: Table, coding: Coding, numbers: Array) -> dict[int, Any]:
+        """Return, per column, the cells that stand for these values of the variable."""
+        if not self.one_hot:
+            return {self.columns[0]: table.make_cells(self.columns[0], coding.cells(numbers))}
+        return {
+            position: table.make_cells(position, (numbers == code).astype(np.int8))
+            for code, position in enumerate(self.columns)
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Feature:
+    variable: Variable
+    grid: Grid
+    coding: Coding
+    points: Array  # the grid, in the numbers of `coding`
+    cells: dict[int, Any]  # the grid, as cells of each column that the feature owns
+    rug: Array  # quantiles of the observed values, in the numbers of `coding`
+
+    @property
+    def name(self) -> str:
+        return self.variable.name
+
+    @property
+    def labels(self) -> Array:
+        return self.coding.labels(self.points)
+
+    def pinned(self, points: Array) -> dict[int, Pick]:
+        """Return the change that puts each row at its entry of `points`."""
+        return {position: Pick(cells, points) for position, cells in self.cells.items()}
+
+    def locate(self, column: Column) -> Array:
+        """Return each row's bin or level, or -1."""
+        if self.grid.numeric:
+            positions = bin_positions(column.numbers, self.points)
+        elif not self.grid.n_points:
+            positions = np.full(len(column.numbers), -1)
+        elif column.coding.levels is None:
+            order = np.argsort(self.points)
+            nearest = order.take(np.searchsorted(self.points[order], column.numbers), mode="clip")
+            positions = np.where(self.points[nearest] == column.numbers, nearest, -1)
+        else:
+            place = {level: position for position, level in enumerate(self.labels)}
+            recode = [place.get(level, -1) for level in column.coding.levels]
+            positions = np.array([*recode, -1], np.int16)[column.numbers]
+        if column.absent is not None:
+            positions[column.absent] = -1
+        return positions.astype(np.int16, copy=False)

@@ -1,0 +1,1 @@
+"""Engines compute each row's local effects; `measure` sums them over all rows."""

@@ -1,0 +1,98 @@
+"""The walk may change the speed, never the answer: compare it with the model before use."""
+
+from typing import Any
+
+import numpy as np
+
+from alekit._core.arrays import Array
+from alekit._data.column import Coding
+from alekit._data.containers import as_table, take_rows
+from alekit._data.source import Partition
+from alekit._engines.plan import Plan
+from alekit._engines.predict import PredictEngine
+from alekit._engines.trees.engine import TreeEngine
+from alekit._engines.trees.ensemble import FIRST_SET, Unsupported
+from alekit._models.registry import adapt
+
+_SPLITS_PROBED = 24
+_DEEPEST_PROBE = 4
+_ROWS_WALKED = 6
+_TERMS_WALKED = 40
+
+
+def check_reading(engine: TreeEngine, prepared_grid: Any) -> None:
+    """Compare with the estimator at the grid points, on thresholds, beside them and at NaN."""
+    _, estimator = engine.predictor.adapter.unwrapped()
+    probes = _probes(engine, prepared_grid)
+    found = engine.evaluate(probes)
+    expected = engine.predictor.for_model(adapt(estimator))(probes)
+    _compare(engine, found, expected, expected, "predictions on and beside its thresholds")
+
+
+def check_effects(engine: TreeEngine, rows: Partition, plan: Plan) -> None:
+    """Compare a few real rows' predictions and local effects with the predict engine's."""
+    positions = [rows.positions(feature) for feature in plan.features]
+    chosen = np.unique(
+        [
+            *np.linspace(0, len(rows) - 1, _ROWS_WALKED).astype(int),
+            *[at.argmin() for at in positions if at.min() < 0][:_ROWS_WALKED],
+        ]
+    )
+    some = Plan(plan.features, plan.terms[:: -(-len(plan.terms) // _TERMS_WALKED)])
+    block, pins = rows.table.take(chosen), some.pins([at[chosen] for at in positions])
+    expected, predictions = PredictEngine(engine.predictor).local_effects(block, some, pins, True)
+    found, own = engine.local_effects(block, some, pins, True)
+    assert predictions is not None and own is not None
+    scale = np.append(predictions, expected)
+    _compare(engine, own, predictions, scale, "predictions on real rows")
+    _compare(engine, found, expected, scale, "local effects on real rows")
+
+
+def _compare(engine: TreeEngine, found: Array, expected: Array, scale: Array, what: str) -> None:
+    gap = np.abs(found - expected).max(initial=0)
+    if not gap <= engine.reading.tolerance * np.abs(scale).max():
+        raise Unsupported(f"the walk differs from the model's own {what} (by {gap:.3g})")
+
+
+def _probes(engine: TreeEngine, grid: Any) -> Any:
+    """Return the grid rows, then rows that reach some splits, put on and around them."""
+    at_points, ensemble = engine.columns.at_points, engine.ensemble
+    rng = np.random.default_rng(0)
+    roots = ensemble.roots[ensemble.roots >= 0]
+    if not len(roots):
+        return grid
+    nodes, rows = rng.choice(roots, _SPLITS_PROBED), rng.choice(len(at_points), _SPLITS_PROBED)
+    for depth in range(_DEEPEST_PROBE):
+        splits = ensemble.splits[nodes]
+        goes_right = at_points[rows, splits["column"]] > splits["threshold"]
+        children = np.where(goes_right, splits["right"], splits["left"])
+        nodes = np.where((children >= 0) & (np.arange(len(nodes)) % 5 > depth), children, nodes)
+    splits = ensemble.splits[nodes]
+    usable = (splits["rule"] < FIRST_SET) & (np.abs(splits["threshold"]) < 1e38)
+    splits, rows = splits[usable], rows[usable]
+
+    exact, single = splits["threshold"], splits["threshold"].astype(np.float32)
+    values = [exact, np.nextafter(exact, np.inf), np.zeros_like(exact)]
+    values += [np.nextafter(single, np.float32(side)) for side in (-np.inf, np.inf)]
+    if engine.reading.accepts_nan and not hasattr(grid, "tolil"):
+        values.append(np.full_like(exact, np.nan))
+    probes = take_rows(
+        grid, np.concatenate([np.arange(len(at_points)), np.tile(rows, len(values))])
+    )
+    targets = len(at_points) + np.arange(len(rows) * len(values))
+    return _with_cells(probes, targets, np.tile(splits["column"], len(values)), np.hstack(values))
+
+
+def _with_cells(X: Any, rows: Array, columns: Array, values: Array) -> Any:
+    if hasattr(X, "tolil") or (isinstance(X, np.ndarray) and X.dtype.kind == "f"):
+        editable = X if isinstance(X, np.ndarray) else X.astype(float).tolil()
+        editable[rows, columns] = values
+        return editable if isinstance(X, np.ndarray) else editable.tocsr()
+    table = as_table(X)
+    for position in np.unique(columns).tolist():
+        column = table.column(position)
+        if column.coding == Coding():
+            numbers = column.floats()
+            numbers[rows[columns == position]] = values[columns == position]
+            table = table.with_floats(position, numbers)
+    return table.native

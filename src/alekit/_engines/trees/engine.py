@@ -1,0 +1,106 @@
+"""Local effects of a tree ensemble, from one walk."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from alekit._core.arrays import Array, spans
+from alekit._data.feature import Feature
+from alekit._data.table import Table
+from alekit._engines.plan import Plan, Tick
+from alekit._engines.trees.columns import Columns
+from alekit._engines.trees.ensemble import UNOWNED, Ensemble, Reading
+from alekit._engines.trees.walk import Slots, pack, walk
+from alekit._models.predictor import Predictor
+from alekit._support.threads import thread_map
+
+_MATRIX_CELLS = 2**22
+_CUBE_CELLS = 2**20
+_CHANGE_VALUES = 2**22
+# Small trees do best on rows that fit the cache; large ones need more rows per visit to a split.
+_CACHED_ROWS = 2_500
+_ROWS_PER_SPLIT = 1
+_STEPS_WORTH_THREADS = 50_000
+
+
+@dataclass(frozen=True)
+class TreeEngine:
+    predictor: Predictor
+    reading: Reading
+    ensemble: Ensemble
+    columns: Columns
+    n_threads: int
+    tick: Tick | None = None
+    name = "trees"
+
+    @classmethod
+    def of(
+        cls,
+        predictor: Predictor,
+        reading: Reading,
+        features: Sequence[Feature],
+        grid: Table,
+        prepared_grid: Any,
+        n_threads: int,
+    ) -> "TreeEngine":
+        steps, _ = predictor.adapter.unwrapped()
+        columns = Columns.of(steps, reading.encode, features, grid, prepared_grid)
+        predictor.learn(len(reading.base))
+        return cls(
+            predictor, replace(reading, chunks=()), pack(reading, n_threads), columns, n_threads
+        )
+
+    def response(self, margins: Array) -> Array:
+        link = self.reading.link
+        return self.predictor.select(margins if link is None else link(margins))
+
+    def evaluate(self, prepared: Any) -> Array:
+        """Return the ensemble's predictions for the estimator's own input."""
+        matrix = np.asarray(self.reading.encode(prepared), float)
+        nobody = np.full(matrix.shape[1], UNOWNED, np.int32)
+        no_pins, no_slots = np.empty((0, 0), np.int16), Slots.of(Plan([], []), linked=False)
+        margins, _ = walk(
+            self.ensemble, self.reading.base, matrix, matrix, nobody, no_pins, no_slots
+        )
+        return self.response(margins)
+
+    def local_effects(
+        self, block: Table, plan: Plan, pins: Array, with_predictions: bool
+    ) -> tuple[Array, Array | None]:
+        slots = Slots.of(plan, linked=self.reading.link is not None)
+        predictions = np.empty((len(block), len(self.predictor.columns)))
+        effects = np.empty((len(plan.contrasts), *predictions.shape))
+        for part in spans(len(block), _MATRIX_CELLS // self.columns.at_points.shape[1]):
+            self._fill(block.block(part), pins[:, part], slots, effects[:, part], predictions[part])
+            if self.tick is not None:
+                self.tick((part.stop - part.start) * len(plan.terms))
+        return effects, predictions
+
+    def _fill(
+        self, table: Table, pins: Array, slots: Slots, effects: Array, predictions: Array
+    ) -> None:
+        matrix = self.columns.matrix(table)
+        owners = self.columns.owners(table, matrix)
+
+        def fill(rows: slice) -> None:
+            margins, changes = walk(
+                *(self.ensemble, self.reading.base, np.asarray(matrix[rows], float)),
+                *(self.columns.at_points, owners, pins[:, rows], slots),
+            )
+            predictions[rows] = self.response(margins)
+            if slots.corners is not None:
+                slots.contrasts(margins, changes, self.response, effects[:, rows])
+            elif len(effects):
+                effects[:, rows] = self.predictor.select(changes[1:])
+
+        n_trees = len(self.ensemble.roots)
+        n_threads = self.n_threads if len(table) * n_trees > _STEPS_WORTH_THREADS else 1
+        most = min(
+            max(_CACHED_ROWS, _ROWS_PER_SPLIT * len(self.ensemble.splits) // n_trees),
+            max(_CUBE_CELLS // matrix.shape[1], 1),
+            max(_CHANGE_VALUES // (slots.count * len(self.reading.base)), 1),
+        )
+        rounds = -(-len(table) // (most * n_threads))
+        thread_map(fill, spans(len(table), -(-len(table) // (rounds * n_threads))), n_threads)

@@ -1,0 +1,164 @@
+"""Read scikit-learn's trees, forests and gradient boosting, and scikit-survival's forests."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from alekit._core.arrays import Array
+from alekit._engines.trees.ensemble import (
+    CategorySets,
+    Link,
+    Nodes,
+    Reading,
+    Size,
+    Unsupported,
+    join_trees,
+    sigmoid,
+    softmax,
+)
+from alekit._models.predictor import Predictor
+from alekit._models.survival import time_columns
+
+_LINKS: dict[str, Link | None] = {
+    "IdentityLink": None,
+    "LogLink": np.exp,
+    "LogitLink": sigmoid,
+    "HalfLogitLink": lambda margin: sigmoid(2 * margin),
+    "MultinomialLogit": softmax,
+}
+_ROOT = np.zeros(1, np.intp)
+
+
+def _members(model: Any) -> list[Any]:
+    members = getattr(model, "estimators_", [model])
+    return list(members.flat) if isinstance(members, np.ndarray) else members
+
+
+def forest_size(model: Any) -> Size:
+    trees = [member.tree_ for member in _members(model)]
+    threaded = getattr(model, "n_jobs", None) not in (None, 1)
+    # A survival tree copies a whole curve for each row.
+    step = 7e-9 + 1e-10 * trees[0].value[0].size
+    call = 3e-5 * len(trees) + 0.011 * threaded
+    return Size(len(trees), sum(tree.node_count for tree in trees), step, call, 1.5e-8, threaded)
+
+
+def boosting_size(model: Any) -> Size:
+    return forest_size(model)._replace(predict_per_step=3e-9, predict_per_call=2e-4)
+
+
+def histogram_size(model: Any) -> Size:
+    sizes = [len(tree.nodes) for iteration in model._predictors for tree in iteration]
+    return Size(len(sizes), sum(sizes), 4e-9, 5e-6 * len(sizes), 1e-7)
+
+
+def _nodes(tree: Any, values: Array) -> Nodes:
+    rule = 1 - tree.missing_go_to_left.astype(bool).view(np.uint8)
+    children = tree.children_left, tree.children_right
+    return Nodes(*children, tree.feature, tree.threshold, rule, values, _ROOT, len(values) // 2 + 1)
+
+
+def _encoder(dtype: type, finite: bool | str) -> Callable[[Any], Array]:
+    """Convert and refuse input exactly as the estimator's own predict does."""
+    from sklearn.utils import check_array
+
+    def encode(X: Any) -> Array:
+        matrix = check_array(X, accept_sparse="csr", dtype=dtype, ensure_all_finite=finite)
+        dense: Array = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+        return dense
+
+    return encode
+
+
+def _average(model: Any, leaf_values: Callable[[Any], Array]) -> Reading:
+    from sklearn.utils import get_tags
+
+    members = _members(model)
+    chunks = [_nodes(member.tree_, leaf_values(member)) for member in members]
+    accepts_nan = get_tags(members[0]).input_tags.allow_nan
+    return Reading(
+        chunks,
+        np.zeros(len(chunks)),
+        np.zeros(chunks[0].values.shape[1]),
+        _encoder(np.float32, "allow-nan" if accepts_nan else True),
+        scale=1 / len(chunks),
+        accepts_nan=accepts_nan,
+    )
+
+
+def read_forest(model: Any, predictor: Predictor) -> Reading:
+    return _average(model, lambda tree: tree.tree_.value.reshape(tree.tree_.node_count, -1))
+
+
+def read_survival_forest(model: Any, predictor: Predictor) -> Reading:
+    def leaf_values(member: Any) -> Array:
+        # The last axis holds the cumulative hazard, then the survival probability.
+        values: Array = member.tree_.value
+        if predictor.times is not None:
+            columns = time_columns(model.unique_times_, predictor.times)
+            return values[:, columns, int(predictor.response == "survival")]
+        if model.low_memory:
+            return values[:, :, 0]
+        risk: Array = values[:, :, 0] @ member.is_event_time_.astype(float)
+        return risk[:, None]
+
+    return _average(model, leaf_values)
+
+
+def _link(model: Any, predictor: Predictor) -> Link | None:
+    name = type(model._loss.link).__name__
+    if name not in _LINKS:
+        raise Unsupported(f"the link {name} is unknown")
+    return None if predictor.response == "raw" else _LINKS[name]
+
+
+def read_boosting(model: Any, predictor: Predictor) -> Reading:
+    if model.init not in (None, "zero"):
+        raise Unsupported("the boosting starts from an `init` estimator, not from a constant")
+    n_rounds, n_outputs = model.estimators_.shape
+    return Reading(
+        [_nodes(member.tree_, member.tree_.value[:, 0]) for member in _members(model)],
+        np.tile(np.arange(n_outputs), n_rounds),
+        model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))[0],
+        _encoder(np.float32, True),
+        _link(model, predictor),
+        model.learning_rate,
+        accepts_nan=False,
+    )
+
+
+def read_histogram_boosting(model: Any, predictor: Predictor) -> Reading:
+    trees = [tree for iteration in model._predictors for tree in iteration]
+    # As bytes, records are joined without NumPy comparing their fields each time.
+    nodes = np.concatenate([tree.nodes.view(np.uint8) for tree in trees]).view(trees[0].nodes.dtype)
+    sizes, is_leaf = np.array([len(tree.nodes) for tree in trees]), nodes["is_leaf"] > 0
+    left, roots = join_trees(np.where(is_leaf, -1, nodes["left"].astype(np.int64)), sizes)
+    right, _ = join_trees(nodes["right"].astype(np.int64), sizes)
+    rule, sets = (nodes["missing_go_to_left"] == 0).astype(np.uint32), CategorySets()
+    for node in np.flatnonzero((nodes["is_categorical"] > 0) & ~is_leaf):
+        # The stored categories go left, so the children change places.
+        tree = trees[np.searchsorted(roots, node, "right") - 1]
+        rule[node] = sets.add(tree.raw_left_cat_bitsets[nodes["bitset_idx"][node]], not rule[node])
+        left[node], right[node] = right[node], left[node]
+
+    # The model moves its categorical columns to the front.
+    is_category = model.is_categorical_ if model.is_categorical_ is not None else []
+    order = np.arange(model.n_features_in_)
+    if np.any(is_category):
+        order = np.argsort(~is_category, kind="stable")
+
+    def encode(X: Any) -> Array:
+        matrix: Array = model._preprocess_X(X, reset=False)
+        return matrix[:, np.argsort(order)] if np.any(is_category) else matrix
+
+    column, values = order[nodes["feature_idx"]], nodes["value"][:, None]
+    chunk = Nodes(left, right, column, nodes["num_threshold"], rule, values, roots, is_leaf.sum())
+    return Reading(
+        [chunk],
+        np.arange(len(trees)) % model.n_trees_per_iteration_,
+        model._baseline_prediction.ravel(),
+        encode,
+        _link(model, predictor),
+        sets=sets,
+    )

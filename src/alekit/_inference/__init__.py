@@ -1,0 +1,1 @@
+"""From an Explainer's settings to results: estimates, intervals and p-values."""

@@ -1,0 +1,140 @@
+"""What alekit needs to know about a family of models."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from alekit._core.arrays import Array
+
+NOISE_COLUMN = "random_variable"
+TIMED_RESPONSES = ("survival", "cumulative_hazard")
+SURVIVAL_RESPONSES = (*TIMED_RESPONSES, "risk")
+RESPONSES = ("predict", "proba", "raw", *SURVIVAL_RESPONSES)
+
+FIT_EXAMPLE = """\
+Tell alekit how, with a function that returns a newly fitted model:
+
+    def fit(X, y):
+        return lightgbm.train(params, lightgbm.Dataset(X, y))
+
+    alekit.Explainer(model, X, y, fit=fit)"""
+
+
+@dataclass(frozen=True)
+class Training:
+    """The data for one refit.
+
+    Attributes
+    ----------
+    X : table
+        In the user's own container. The adapter may keep or change it.
+    y : ndarray
+        The outcome, one entry per row of `X`.
+    sample_weight : ndarray or None
+        The weights given to the `Explainer`, for these rows.
+    rows : ndarray
+        For each row, its position in the original data.
+    seed : int
+        For whatever is random in the fit.
+    noise : bool
+        True if `X` has an extra last column, which the model must use.
+    control : bool
+        True if the fit should reproduce the given model, so keep that model's own seed.
+    """
+
+    X: Any
+    y: Array
+    sample_weight: Array | None
+    rows: Array
+    seed: int
+    noise: bool = False
+    control: bool = False
+
+
+@dataclass(frozen=True)
+class LeastSquares:
+    """A model whose refit is the weighted projection of y on `design(X)`."""
+
+    design: Callable[[Any], Array]
+    weights: Array | None
+
+
+class Adapter(ABC):
+    """Teaches alekit a family of models. Subclass it, and pass an instance as the model.
+
+    Only `predict` is required. `refit` adds p-values and the default bootstrap.
+
+    Parameters
+    ----------
+    model : object
+        The fitted model, kept as `self.model`.
+
+    Attributes
+    ----------
+    responses : tuple of str
+        The values of `response` that `predict` understands. The first is the default.
+    classes : list or None
+        A classifier's labels, in the order of its output columns.
+    """
+
+    responses: tuple[str, ...] = ("predict",)
+    classes: list[Any] | None = None
+    # False if y is on another scale than the predictions, as counts are beside rates.
+    predicts_y = True
+    # False if the model does not survive pickling; its refits then run in threads.
+    picklable = True
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+    @abstractmethod
+    def predict(self, X: Any, response: str, times: Array | None) -> Any:
+        """Return one number per row, or one column per class, output or time."""
+
+    def refit(self, training: Training) -> "Adapter":
+        """Return an adapter for a new model with the same settings, fitted to `training`."""
+        raise TypeError(f"alekit cannot refit this model ({self.name}). {FIT_EXAMPLE}")
+
+    def training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
+        """Return the user's X and y, completed by any data that the model carries."""
+        return X, y
+
+    def coefficients(self) -> dict[str, float]:
+        """Return the model's coefficients by name, for bootstrap intervals."""
+        return {}
+
+    @property
+    def name(self) -> str:
+        return str(getattr(self.model, "__name__", type(self.model).__name__))
+
+    @property
+    def refittable(self) -> bool:
+        return type(self).refit is not Adapter.refit
+
+    def unwrapped(self) -> tuple[list[Any], Any]:
+        """Return the preprocessing steps, and the estimator that they feed."""
+        return [], self.model
+
+    def level_orders(self, X: Any) -> dict[int, Sequence[Any]]:
+        """Return the order of levels that the model was trained with, by column position."""
+        return {}
+
+    def least_squares(self, weights: Array | None) -> LeastSquares | None:
+        return None
+
+    def event_times(self) -> Array | None:
+        """Return a survival model's training event times."""
+        return None
+
+
+def repeated_rows(weights: Array, fitter: str) -> Array:
+    """Return rows whose repeats stand in for the weights, for a fit that takes none."""
+    if (weights % 1).any():
+        raise TypeError(
+            f"sample_weight is not whole numbers, and {fitter} takes no weights. "
+            "Pass fit=, with the signature fit(X, y, sample_weight)."
+        )
+    return np.repeat(np.arange(len(weights)), weights.astype(np.intp))

@@ -1,0 +1,1 @@
+"""Draws results. The one place that knows matplotlib."""

@@ -1,0 +1,117 @@
+"""Lay a feature's grid along an axis: numbers, times, long tails and levels."""
+
+from typing import Any
+from zoneinfo import available_timezones
+
+import numpy as np
+import pandas as pd
+from matplotlib import dates, ticker
+from matplotlib.axes import Axes
+
+from alekit._core.arrays import Array
+from alekit._plot.style import INK, TICK_SIZE, literal, shorten
+from alekit._results.effect import Axis
+
+_MOST_LEVEL_LABELS = 60
+_CHARACTERS_PER_INCH = 13
+_DURATIONS = {"days": "D", "hours": "h", "minutes": "m", "seconds": "s", "milliseconds": "ms"}
+
+
+def coordinates(axis: Axis, values: Array | None = None) -> Array:
+    """Return where the grid points, or other values of the feature, are drawn."""
+    values = axis.points if values is None else values
+    if axis.kind == "levels":
+        return np.arange(len(values), dtype=float)
+    if values.dtype.kind == "M":
+        return np.asarray(dates.date2num(values))  # type: ignore[no-untyped-call]
+    if values.dtype.kind == "m":
+        return values / np.timedelta64(1, _DURATIONS[_duration_unit(axis)])  # type: ignore[call-overload,no-any-return]
+    return values.astype(float)
+
+
+def _duration_unit(axis: Axis) -> str:
+    span = pd.Timedelta(axis.points.max() - axis.points.min())
+    fits = (name for name, code in _DURATIONS.items() if span >= pd.Timedelta(3, code))
+    return next(fits, "milliseconds")
+
+
+def _is_long_tailed(axis: Axis) -> bool:
+    """Tell whether most rows would be squeezed into a sliver of a linear axis."""
+    if axis.kind != "bins" or axis.points.dtype.kind in "mM" or len(axis.points) < 10:
+        return False
+    inside = axis.rug[(axis.rug >= axis.points[0]) & (axis.rug <= axis.points[-1])].astype(float)
+    low, high = np.quantile(inside, [0.1, 0.9]) if len(inside) else (-np.inf, np.inf)
+    return bool(high - low < 0.12 * np.ptp(coordinates(axis)))
+
+
+def lay_out(ax: Axes, which: str, axis: Axis, inches: float, counts: Array | None = None) -> None:
+    """Label the "x" or "y" axis, which is about this long, and give it a fitting scale."""
+    ruler: Any = getattr(ax, f"{which}axis")
+    note = ""
+    if axis.kind == "levels":
+        _label_levels(ruler, which, axis, inches, counts)
+    elif axis.points.dtype.kind == "M":
+        zone = axis.timezone if axis.timezone in available_timezones() else None
+        locator = dates.AutoDateLocator(tz=zone, minticks=3, maxticks=6)  # type: ignore[no-untyped-call]
+        ruler.set_major_locator(locator)
+        ruler.set_major_formatter(dates.ConciseDateFormatter(locator, tz=zone))  # type: ignore[no-untyped-call]
+    elif axis.points.dtype.kind == "m":
+        note = f" ({_duration_unit(axis)})"
+    elif _is_long_tailed(axis):
+        note = _compress(ax, which, coordinates(axis))
+    else:
+        whole = axis.points.dtype.kind in "iu"
+        ruler.set_major_locator(ticker.MaxNLocator(5, integer=whole, steps=[1, 2, 5, 10]))
+    label = shorten(axis.name, int(inches * (_CHARACTERS_PER_INCH - 2)), 2) + note
+    ruler.set_label_text(label, **literal(label))
+
+
+def _compress(ax: Axes, which: str, points: Array) -> str:
+    ruler, set_scale = getattr(ax, f"{which}axis"), getattr(ax, f"set_{which}scale")
+    if points[0] > 0 and points[-1] > 30 * points[0]:
+        set_scale("log")
+        ruler.set_major_locator(ticker.LogLocator(numticks=5))
+        note = " (log scale)"
+    elif points[0] <= 0 <= points[-1]:
+        width = float(np.quantile(np.abs(points[points != 0]), 0.25))
+        set_scale("symlog", linthresh=10 ** np.ceil(np.log10(width)))
+        ruler.get_major_locator().set_params(numticks=6)
+        note = " (log scale away from 0)"
+    else:
+        return ""
+    ruler.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+    ruler.set_minor_locator(ticker.NullLocator())
+    return note
+
+
+def _label_levels(ruler: Any, which: str, axis: Axis, inches: float, counts: Array | None) -> None:
+    texts = [shorten(text, 22) for text in axis.texts]
+    sizes = [""] * len(texts) if counts is None else [f"n={count:,.0f}" for count in counts]
+    widest = max((len(text) + 1 for text in texts + sizes), default=0)
+    is_level = which == "y" or widest * len(texts) <= inches * _CHARACTERS_PER_INCH
+    glue = "\n" if is_level else "  "
+    labels = [f"{text}{glue}{size}".rstrip() for text, size in zip(texts, sizes, strict=True)]
+    every = slice(None, None, max(-(-len(texts) // min(_MOST_LEVEL_LABELS, int(inches * 8))), 1))
+    turn = (
+        {}
+        if is_level
+        else {
+            "rotation": 60 if len(texts) < 12 else 90,
+            "ha": "right",
+            "va": "center",
+            "rotation_mode": "anchor",
+        }
+    )
+    style = literal(*texts, size=TICK_SIZE - (not is_level))
+    ruler.set_ticks(np.arange(len(texts))[every], labels[every], **style, **turn)
+
+
+def draw_rug(ax: Axes, which: str, axis: Axis) -> None:
+    at = coordinates(axis, axis.rug[(axis.rug >= axis.points[0]) & (axis.rug <= axis.points[-1])])
+    # One line with gaps is much lighter, in a vector file, than a line per tick.
+    along, across = np.repeat(at, 3), np.tile([0, 0.03, np.nan], len(at))
+    blended = getattr(ax, f"get_{which}axis_transform")()
+    xy = (along, across) if which == "x" else (across, along)
+    ax.plot(
+        *xy, transform=blended, color=INK, alpha=0.45, linewidth=0.6, scalex=False, scaley=False
+    )

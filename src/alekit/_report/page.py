@@ -1,0 +1,128 @@
+"""Fill the report's template."""
+
+import base64
+from importlib import resources
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from alekit._plot.curves import series_label
+from alekit._plot.export import figure_bytes
+from alekit._plot.figures import draw_figure, panels
+from alekit._plot.importance import plot_importance
+from alekit._report import sentences
+from alekit._results.effect import Effect, Series
+from alekit._results.effects import Effects
+
+_OPEN_CURVES, _RANKED_IN_PLOT = 12, 20
+_PAIRS_DRAWN, _PAIRS_LISTED = 4, 10
+_SERIES_DESCRIBED = 4
+
+
+def render(
+    effects: Effects | None,
+    pairs: Effects | None,
+    dependence: Effects | None,
+    title: str | None,
+    details: dict[str, str],
+) -> str:
+    first = effects or pairs or dependence
+    assert first is not None
+    curves, about = effects or dependence, first.about
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {
+        "number": sentences.number,
+        "p_value": sentences.p_value,
+        "score_name": sentences.score_name,
+    }
+    template = resources.files(__package__).joinpath("report.html.jinja").read_text("utf-8")
+    facts = {
+        "Model": about.model,
+        "Data": f"{about.n_rows:,} rows, {about.n_columns:,} columns",
+        "Scale": f"Effects are changes in the {about.scale()}",
+        **details,
+        "Fit to these rows": sentences.score_text(about.score) or "Not known without y",
+    }
+    return environment.from_string(template).render(
+        title=title or f"What drives the {about.scale()}",
+        about=about,
+        facts=facts,
+        curves=curves and _curves(curves, dependence if effects else None),
+        pairs=pairs and _pairs(pairs),
+        n_open=_OPEN_CURVES,
+        settings=about.settings | (pairs.about.settings if pairs else {}),
+    )
+
+
+def _image(figure: Any) -> dict[str, Any]:
+    data = base64.b64encode(figure_bytes(figure, "svg")).decode()
+    width, height = (round(96 * inches) for inches in figure.get_size_inches())
+    return {"source": f"data:image/svg+xml;base64,{data}", "width": width, "height": height}
+
+
+def _strongest(effect: Effect) -> list[Series]:
+    return sorted(effect.series(), key=lambda series: -np.float32(series.measures["aled"]))
+
+
+def _ranking(effects: list[Effect]) -> list[dict[str, Any]]:
+    """Return a row per term, for its strongest output and group."""
+    return [
+        {"term": effect.term, "series": series_label(effect.about, series), **series.measures}
+        for effect in effects
+        for series in _strongest(effect)[:1]
+    ]
+
+
+def _curves(effects: Effects, dependence: Effects | None) -> dict[str, Any]:
+    ranked = effects.ranked()
+
+    def card(effect: Effect) -> dict[str, Any]:
+        described = _strongest(effect)[:_SERIES_DESCRIBED]
+        figure = draw_figure(panels(effect, None, facet=False), compare=dependence, managed=False)
+        return {
+            "term": effect.term,
+            "sentences": [sentences.describe(effect, series) for series in described],
+            "left_out": float(effect.left_out.sum()),
+            "image": _image(figure),
+        }
+
+    names = ", ".join(effect.term for effect in ranked[:5])
+    return {
+        "about": effects.about,
+        "ranking": _ranking(ranked),
+        "importance": _image(plot_importance(effects, _RANKED_IN_PLOT, "aled", False, 4.9)),
+        "importance_text": f"Bar chart of average effects. The strongest are, in order: {names}.",
+        "cards": [card(effect) for effect in ranked],
+        "explained": []
+        if effects.r_squared is None
+        else list(zip(effects.outputs, effects.r_squared, strict=True)),
+    }
+
+
+def _pairs(pairs: Effects) -> dict[str, Any]:
+    ranked = pairs.ranked()
+
+    def card(effect: Effect) -> dict[str, Any]:
+        series = _strongest(effect)[0]
+        low, high = (sentences.number(series.measures[key]) for key in ("aler_min", "aler_max"))
+        figure = draw_figure(panels(effect, series.output, False), series.output, managed=False)
+        sentence = (
+            f"Beyond their own effects, {' and '.join(effect.features)} together shift the "
+            f"{effect.about.scale(series.output)} by {low} to {high}."
+        )
+        return {
+            "term": effect.term,
+            "sentences": [sentence],
+            "left_out": 0,
+            "image": _image(figure),
+        }
+
+    return {
+        "about": pairs.about,
+        "count": len(ranked),
+        "ranking": _ranking(ranked[:_PAIRS_LISTED]),
+        "cards": [card(effect) for effect in ranked[:_PAIRS_DRAWN]],
+    }

@@ -1,0 +1,109 @@
+"""Plain sentences made from a result's numbers."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from alekit._core.arrays import Array
+from alekit._results.about import About
+from alekit._results.effect import Axis, Effect, Series
+
+_ALPHA = 0.05
+# A turn is mentioned if it moves the curve by this share of its range.
+_NOTABLE = 0.2
+_SCORE_NAMES = {"r2": "R²", "auc": "AUC", "mae": "MAE", "rmse": "RMSE", "log_loss": "log loss"}
+
+
+def number(value: float) -> str:
+    """Return three significant digits, without exponents at everyday sizes."""
+    if value and not 1e-4 <= abs(value) < 1e12:
+        return f"{value:.2e}"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value + 0:.3g}"
+
+
+def p_value(value: float) -> str:
+    return "< 0.001" if value < 0.00095 else f"{value:.3f}" if value < 0.1 else f"{value:.2f}"
+
+
+def score_name(name: str) -> str:
+    return _SCORE_NAMES.get(name, name)
+
+
+def score_text(scores: dict[str, float]) -> str:
+    return ", ".join(f"{score_name(k)} {number(v)}" for k, v in scores.items() if np.isfinite(v))
+
+
+def describe(effect: Effect, series: Series) -> str:
+    about, [axis] = effect.about, effect.axes
+    points = np.flatnonzero(~np.isnan(series.values))
+    values, texts = series.values[points], [_point_texts(axis)[i] for i in points]
+    where = f"Where {about.by} is {series.group}, the" if about.groups else "The"
+    subject = f"{where} {about.scale(series.output)}"
+    if len(values) < 2 or np.ptp(values) <= 1e-10 * abs(series.median):
+        return f"{subject} does not change with {axis.name}."
+    if axis.kind == "levels":
+        top, bottom = texts[values.argmax()], texts[values.argmin()]
+        shape = (
+            f"is {number(np.ptp(values))} higher when {axis.name} is {top} than when it is {bottom}"
+        )
+        shape += ", the widest gap between its levels" if len(values) > 2 else ""
+    else:
+        shape = _course(axis.name, values, texts)
+    return f"{subject} {shape}{_verdict(about, series)}."
+
+
+def _point_texts(axis: Axis) -> list[str]:
+    """Round a measured number further than tables do, while the points stay distinct."""
+    if axis.kind == "bins" and axis.points.dtype.kind == "f":
+        texts = [number(point) for point in axis.points]
+        if len(set(texts)) == len(texts) and not (axis.points.round(2) == axis.points).all():
+            return texts
+    return axis.texts
+
+
+def _turning_points(values: Array) -> list[int]:
+    """Return the ends, and between them those extremes at which the curve notably turns."""
+    turns = sorted({0, int(values.argmin()), int(values.argmax()), len(values) - 1})
+    least = _NOTABLE * np.ptp(values)
+    if len(turns) > 2 and abs(values[turns[1]] - values[0]) < least:
+        del turns[1]
+    if len(turns) > 2 and abs(values[turns[-2]] - values[-1]) < least:
+        del turns[-2]
+    return turns
+
+
+def _course(name: str, values: Array, texts: list[str]) -> str:
+    legs = []
+    for start, end in pairwise(_turning_points(values)):
+        change = values[end] - values[start]
+        span = (
+            f"up to {texts[end]}" if legs else f"as {name} goes from {texts[start]} to {texts[end]}"
+        )
+        legs.append(f"{'rises' if change > 0 else 'falls'} by {number(abs(change))} {span}")
+    if len(legs) > 1:
+        return ", then ".join(legs)
+    # Name the stretch that holds the middle 70% of the change, if it is a small part of the grid.
+    progress = (values - values[0]) / (values[-1] - values[0])
+    end = int(np.argmax(progress >= 0.85))
+    start = int(np.flatnonzero(progress[:end] <= 0.15)[-1])
+    is_focused = end - start <= (len(values) - 1) / 2
+    return legs[0] + (f", mostly between {texts[start]} and {texts[end]}" if is_focused else "")
+
+
+def _verdict(about: About, series: Series) -> str:
+    if about.testing is None:
+        return ""
+    p, adjusted = series.measures["aled_p"], series.measures["aled_p_holm"]
+    text = p_value(p)
+    stated = (
+        f"p {text}"
+        if text.startswith("<")
+        else f"p {'≈' if about.testing.approximate else '='} {text}"
+    )
+    if p > _ALPHA:
+        return f"; chance could explain this ({stated})"
+    if adjusted > _ALPHA:
+        return (
+            f"; this is more than chance ({stated}), but not after allowing for the number of tests"
+        )
+    return f"; this is more than chance ({stated})"

@@ -1,0 +1,144 @@
+"""What a result measured and how, and the words in which to say so."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from alekit._results.frozen import Frozen
+
+QUESTIONS = {
+    "conditional": "does the feature add anything, given the others?",
+    "noise": "is the effect larger than an unrelated column's?",
+}
+_SCALES = {
+    "predict": "prediction",
+    "proba": "probability",
+    "raw": "raw score",
+    "survival": "survival probability",
+    "cumulative_hazard": "cumulative hazard",
+    "risk": "risk score",
+}
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A refit that raised, and was left out."""
+
+    feature: str | None
+    draw: int
+    error: str
+
+
+class Count(NamedTuple):
+    fewest: int
+    most: int
+
+    def __str__(self) -> str:
+        return f"{self.most:,}" if self.fewest == self.most else f"{self.fewest:,} to {self.most:,}"
+
+
+def failures_line(failures: tuple[Failure, ...]) -> list[str]:
+    if not failures:
+        return []
+    return [
+        f"Refits that failed and were left out: {len(failures):,}. The first: {failures[0].error}"
+    ]
+
+
+@dataclass(frozen=True)
+class Bootstrap(Frozen):
+    n_replicates: int
+    refit: bool
+    confidence_level: float
+    failures: tuple[Failure, ...] = ()
+    scores: dict[str, Any] = field(default_factory=dict)  # columns of a table
+    coefficients: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def label(self) -> str:
+        fixed = "" if self.refit else " (model held fixed)"
+        return f"{100 * self.confidence_level:g}% interval{fixed}"
+
+    def lines(self) -> list[str]:
+        how = "refitting the model" if self.refit else "which leave out the model's own uncertainty"
+        line = f"{self.label}: {self.n_replicates:,} bootstrap replicates, {how}."
+        return [line, *failures_line(self.failures)]
+
+
+@dataclass(frozen=True)
+class Testing(Frozen):
+    method: str
+    fewest_draws: int
+    most_draws: int
+    approximate: bool
+    failures: tuple[Failure, ...] = ()
+    determined: tuple[str, ...] = ()  # features that the others almost determine
+
+    def lines(self) -> list[str]:
+        draws = Count(self.fewest_draws, self.most_draws)
+        each = " per feature" if self.method == "conditional" else ""
+        kind = "approximate" if self.approximate else "exact"
+        lines = [
+            f"p-values ask: {QUESTIONS[self.method]} "
+            f"({self.method} null, {draws} draws{each}, {kind})"
+        ]
+        if self.determined:
+            lines.append(
+                f"Almost determined by the other features: {', '.join(self.determined)}. Such a "
+                "feature adds little to them, so its p-value can be large even if it matters."
+            )
+        return lines + failures_line(self.failures)
+
+
+@dataclass(frozen=True)
+class About(Frozen):
+    kind: str  # "effects", "interactions" or "partial_dependence"
+    model: str
+    n_rows: int
+    n_columns: int
+    library: str  # of the tables
+    response: str
+    classifies: bool
+    outputs: tuple[Any, ...]
+    medians: tuple[float, ...]  # of the outcome, per output
+    score: dict[str, float]  # on the explained rows
+    engine: str
+    engine_reason: str
+    settings: dict[str, str]
+    version: str
+    by: str | None = None
+    groups: tuple[Any, ...] = ()
+    seed: int | None = None
+    bootstrap: Bootstrap | None = None
+    testing: Testing | None = None
+
+    @property
+    def title(self) -> str:
+        return {
+            "effects": "Accumulated local effects",
+            "interactions": "Interactions",
+            "partial_dependence": "Partial dependence",
+        }[self.kind]
+
+    def output_label(self, output: Any) -> str:
+        """Return how a legend names an output."""
+        is_time = self.response in ("survival", "cumulative_hazard") and isinstance(output, float)
+        return f"time {output:g}" if is_time else str(output)
+
+    def scale(self, output: Any = None) -> str:
+        """Return what the effects change: one output if given or if there is only one."""
+        scale = _SCALES[self.response]
+        output = self.outputs[0] if len(self.outputs) == 1 else output
+        if output is None or output in ("prediction", "risk"):
+            return scale
+        if self.classifies:
+            return f"{scale} of {output}"
+        if self.response == "predict":
+            return f"predicted {output}" if isinstance(output, str) else f"output {output}"
+        is_timed = self.response in ("survival", "cumulative_hazard")
+        return f"{scale} {'at' if is_timed else 'of'} {self.output_label(output)}"
+
+    def lines(self) -> list[str]:
+        by = f", by {self.by}" if self.by else ""
+        first = f"{self.title} on {self.scale()}{by}: {self.model}, {self.n_rows:,} rows."
+        methods = (part.lines() for part in (self.bootstrap, self.testing) if part is not None)
+        return [first, *(line for lines in methods for line in lines)]

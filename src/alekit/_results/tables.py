@@ -1,0 +1,149 @@
+"""Effects as columns of long tables."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from alekit._core.arrays import Array
+from alekit._data.column import objects
+from alekit._data.frames import make_frame
+from alekit._results.effect import Axis, Effect, Series
+
+
+@dataclass
+class Columns:
+    arrays: dict[str, Array]
+    zones: dict[str, str] = field(default_factory=dict)
+
+    def frame(self, library: str) -> Any:
+        return make_frame(self.arrays, library, self.zones)
+
+
+def label_column(labels: Sequence[Any]) -> Array:
+    """Return labels in their own dtype if they share a plain one, else as objects."""
+    column = objects(labels)
+    is_plain = pd.api.types.infer_dtype(column, skipna=False) in ("integer", "floating", "boolean")
+    return np.array(labels) if is_plain else column
+
+
+def _joined(pieces: Iterable[dict[str, Array]]) -> dict[str, Array]:
+    pieces = list(pieces)
+    return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+
+
+class _Coordinates:
+    """Fills one pair of columns such as `x` and `level` for several axes.
+
+    `x` holds times if all the axes with an x are times of one zone. Beside numbers, times are
+    seconds (since 1970). `level` always has a time as text.
+    """
+
+    def __init__(self, axes: Iterable[Axis]) -> None:
+        axes = [axis for axis in axes if axis.kind != "levels"]
+        kinds = {(axis.points.dtype.kind, axis.timezone) for axis in axes}
+        self.dtype, self.zone = np.dtype(float), None
+        if len(kinds) == 1 and axes[0].points.dtype.kind in "mM":
+            dtypes = (axis.points.dtype for axis in axes)
+            self.dtype = np.result_type(f"{axes[0].points.dtype.kind}8[us]", *dtypes)
+            self.zone = axes[0].timezone
+
+    def of(self, axis: Axis) -> tuple[Array, Array]:
+        points, is_time = axis.points, axis.points.dtype.kind in "mM"
+        has_text = axis.kind != "bins" or is_time
+        texts = objects(axis.texts if has_text else [None] * len(points))
+        if axis.kind == "levels":
+            return np.full(len(points), None, self.dtype), texts
+        if is_time and self.dtype.kind == "f":
+            return (points - np.zeros(1, points.dtype)) / np.timedelta64(1, "s"), texts
+        return points.astype(self.dtype), texts
+
+
+def _keys(effect: Effect, series: Series, n_rows: int) -> dict[str, Array]:
+    keys = {"output": (effect.outputs, series.output), "group": (effect.groups, series.group)}
+    return {
+        name: label_column(labels)[np.full(n_rows, labels.index(label))]
+        for name, (labels, label) in keys.items()
+        if labels
+    }
+
+
+def _point_counts(effect: Effect, series: Series) -> Array:
+    """Put each bin's count on its upper edge."""
+    return np.pad(series.counts, [(int(axis.kind == "bins"), 0) for axis in effect.axes])
+
+
+def values_table(effects: Sequence[Effect]) -> Columns:
+    suffixes = ["", "2"][: len(effects[0].axes)]
+    coordinates = [_Coordinates(e.axes[i] for e in effects) for i in range(len(suffixes))]
+
+    def pieces(effect: Effect) -> Iterable[dict[str, Array]]:
+        indices = np.indices([len(axis.points) for axis in effect.axes]).reshape(len(suffixes), -1)
+        grid = {}
+        for suffix, axis, index, maker in zip(
+            suffixes, effect.axes, indices, coordinates, strict=True
+        ):
+            x, level = maker.of(axis)
+            grid[f"feature{suffix}"] = np.full(len(index), axis.name, object)
+            grid[f"x{suffix}"], grid[f"level{suffix}"] = x[index], level[index]
+        for series in effect.series():
+            piece = {"feature": grid["feature"]} | _keys(effect, series, series.values.size) | grid
+            piece |= {"ale": series.values.ravel(), "count": _point_counts(effect, series).ravel()}
+            if series.interval is not None:
+                piece |= {"low": series.interval[0].ravel(), "high": series.interval[1].ravel()}
+            yield piece
+
+    zones = {f"x{s}": c.zone for s, c in zip(suffixes, coordinates, strict=True) if c.zone}
+    return Columns(_joined(piece for effect in effects for piece in pieces(effect)), zones)
+
+
+def statistics_table(effects: Sequence[Effect]) -> Columns:
+    first = effects[0]
+    n_groups, n_outputs = first.measures["aled"].shape
+    term, group, output = np.indices((len(effects), n_groups, n_outputs)).reshape(3, -1)
+    arrays = {
+        "term": objects([effect.term for effect in effects])[term],
+        "output": label_column(first.outputs)[output],
+    }
+    if first.groups:
+        arrays["group"] = label_column(first.groups)[group]
+    for name in first.measures:
+        arrays[name] = np.array([effect.measures[name] for effect in effects]).ravel()
+        if name == "heterogeneity":
+            arrays["n_missing"] = np.array([effect.left_out for effect in effects])[term, group]
+    # Rounding keeps equal effects, such as a binary model's two classes, in their given order.
+    order = np.argsort(-arrays["aled"].astype(np.float32), kind="stable")
+    return Columns({name: column[order] for name, column in arrays.items()})
+
+
+def band_sides(series: Series) -> Array:
+    """Return -1, 0 or 1 for each point that is below, inside or above the 0.05 null band."""
+    assert series.bands is not None
+    low, high = (series.values, series.values) if series.interval is None else series.interval
+    sides: Array = (low > series.bands[0, 1]).astype(int) - (high < series.bands[0, 0])
+    return sides
+
+
+def regions_table(effects: Sequence[Effect]) -> Columns:
+    coordinates = _Coordinates(effect.axes[0] for effect in effects)
+
+    def piece(effect: Effect, series: Series) -> dict[str, Array]:
+        points = np.flatnonzero(~np.isnan(series.values))
+        sides = band_sides(series)[points]
+        starts = np.flatnonzero(np.diff(sides, prepend=2))
+        first, last = points[starts], points[np.flatnonzero(np.diff(sides, append=2))]
+        x, level = coordinates.of(effect.axes[0])
+        rows_below = np.cumsum([0, *_point_counts(effect, series)])
+        return {
+            "feature": np.full(len(starts), effect.term, object),
+            **_keys(effect, series, len(starts)),
+            "region": objects(["below", "inside", "above"])[sides[starts] + 1],
+            **{"x_start": x[first], "x_end": x[last]},
+            **{"level_start": level[first], "level_end": level[last]},
+            "count": rows_below[last + 1] - rows_below[first],
+        }
+
+    zones = dict.fromkeys(("x_start", "x_end"), coordinates.zone) if coordinates.zone else {}
+    return Columns(_joined(piece(e, series) for e in effects for series in e.series()), zones)
