@@ -77,6 +77,13 @@ class Grid:
         return result
 
 
+def coordinates(values: Array, edges: Array) -> Array:
+    """Return values as floats. Integers count from the first edge, so large ones stay distinct."""
+    if values.dtype.kind != "f":
+        values = values.astype(np.int64) - edges[:1].astype(np.int64)
+    return values.astype(float, copy=False)
+
+
 def quantile_edges(sample: Sample, n_bins: int) -> Array:
     return Sample(sample.quantiles(n_bins)).distinct()
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from alekit._core.arrays import Array
-from alekit._core.grid import Grid, occupied_edges, quantile_edges
+from alekit._core.grid import Grid, coordinates, occupied_edges, quantile_edges
 from alekit._core.sample import Sample
 from alekit._core.similarity import level_distances, similarity_order
 from alekit._data.column import Coding
@@ -177,7 +177,7 @@ def find_name(argument: str, key: Any, table: Table, variables: Mapping[str, Var
 def numeric_feature(
     table: Table, variable: Variable, coding: Coding, sample: Sample, edges: Array
 ) -> Feature:
-    grid = Grid(edges.astype(float), numeric=True)
+    grid = Grid(coordinates(edges, edges), numeric=True)
     rug = quantile_edges(sample, _RUG_TICKS)
     return Feature(variable, grid, coding, edges, variable.cells(table, coding, edges), rug)
 

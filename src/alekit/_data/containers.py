@@ -13,6 +13,8 @@ from alekit._core.arrays import Array
 from alekit._data.table import Table, Variant
 from alekit._support.checks import listing
 
+_CELLS_COPIED = 2**22
+
 
 def as_table(X: Any) -> Table:
     if isinstance(X, pd.DataFrame):
@@ -107,6 +109,8 @@ class PandasTable(Table):
 
     @cached_property
     def _arrays(self) -> list[Any]:
+        if self._matrix is not None:
+            return list(self._matrix.T)
         return [
             series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
             for _, series in self.native.items()
@@ -114,9 +118,10 @@ class PandasTable(Table):
 
     @cached_property
     def _matrix(self) -> Array | None:
-        """All columns as one array, if they are numbers of one dtype."""
+        """All columns as one array, if they are numbers of one dtype and that may be a small copy."""
         dtype, *others = set(self.native.dtypes)
         is_plain = not others and isinstance(dtype, np.dtype) and dtype.kind in "fiu"
+        is_plain &= self.native.size <= _CELLS_COPIED
         return self.native.to_numpy() if is_plain else None
 
     def values(self, position: int) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from alekit._core.arrays import Array
-from alekit._core.grid import Grid, bin_positions
+from alekit._core.grid import Grid, bin_positions, coordinates
 from alekit._data.column import Coding, Column
 from alekit._data.table import Pick, Table
 
@@ -67,6 +67,12 @@ class Feature:
     def pinned(self, points: Array) -> dict[int, Pick]:
         """Return the change that puts each row at its entry of `points`."""
         return {position: Pick(cells, points) for position, cells in self.cells.items()}
+
+    def coordinates(self, table: Table) -> Array:
+        """Return a numeric feature's values on the scale of its grid; 0 where there is none."""
+        column = self.variable.read(table)
+        values = coordinates(column.numbers, self.points)
+        return values if column.absent is None else np.where(column.absent, 0, values)
 
     def locate(self, column: Column) -> Array:
         """Return each row's bin or level, or -1."""

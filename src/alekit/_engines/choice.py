@@ -11,6 +11,7 @@ from alekit._engines.trees.ensemble import Unsupported
 from alekit._engines.trees.readers import Reader, reader_for
 from alekit._models.predictor import Predictor
 from alekit._models.preprocessing import mixing_step, transform
+from alekit._support.threads import one_thread
 
 if TYPE_CHECKING:
     from alekit._engines.trees.engine import TreeEngine
@@ -38,7 +39,10 @@ class EngineChoice:
             saving = costs.saving_seconds(size, plan, n_rows, width, bool(steps), self.n_threads)
             if self.wanted == "auto" and saving <= self._startup_seconds():
                 return PredictEngine(predictor), "predicting is quicker for a job this small"
-            return self._walk(reader, predictor, plan, rows), "the walk matches the model's predict"
+            # On the few rows of the checks, a model's threads cost more than they save.
+            with one_thread():
+                engine = self._walk(reader, predictor, plan, rows)
+            return engine, "the walk matches the model's predict"
         except Unsupported as reason:
             if self.wanted == "trees":
                 raise ValueError(

@@ -46,7 +46,8 @@ class Request:
 
     def interval(self, replicates: Array) -> Array:
         tail = (1 - self.confidence_level) / 2
-        result: Array = np.quantile(replicates, [tail, 1 - tail], axis=0)
+        # The ranks (B + 1) * tail keep the level for few replicates; the default ranks fall short.
+        result: Array = np.quantile(replicates, [tail, 1 - tail], axis=0, method="weibull")
         return result
 
 
@@ -206,9 +207,7 @@ def _explained(
         residuals = own.copy()
         for [feature], term in zip(request.terms, terms, strict=True):
             if feature.grid.n_steps:
-                numbers = (
-                    feature.variable.read(rows.table).floats() if feature.grid.numeric else None
-                )
+                numbers = feature.coordinates(rows.table) if feature.grid.numeric else None
                 curves, positions = np.nan_to_num(term.values), rows.positions(feature)
                 residuals -= interpolate(feature.grid, curves, positions, numbers, groups)
         both = np.hstack([own, residuals])

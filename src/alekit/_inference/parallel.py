@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from alekit._core.arrays import Array
+from alekit._support.threads import native_pools
 
 Task = TypeVar("Task")
 # Starting worker processes costs about half of this.
@@ -37,18 +38,15 @@ class _Quiet:
 
     @classmethod
     @contextmanager
-    def context(cls, *, limit_threads: bool = True) -> Iterator[None]:
-        from threadpoolctl import threadpool_limits
-
+    def context(cls) -> Iterator[None]:
         with cls._lock:
             cls._users += 1
             if cls._users == 1:
                 cls._stack.enter_context(warnings.catch_warnings(action="ignore"))
-                if limit_threads:
-                    cls._stack.enter_context(threadpool_limits(1, "blas"))
+                cls._stack.enter_context(native_pools("blas").limit(limits=1))
         try:
             # OpenMP's limit belongs to the calling thread.
-            with threadpool_limits(1, "openmp") if limit_threads else ExitStack():
+            with native_pools("openmp").limit(limits=1):
                 yield
         finally:
             with cls._lock:
@@ -76,7 +74,7 @@ def _attempt_packed(token: str, packed: Array, task: Task) -> tuple[Task, Any]:
     if job is None:
         _unpacked.clear()
         job = _unpacked[token] = pickle.loads(packed.data)
-    with quiet(limit_threads=False):
+    with quiet():
         return _attempt(job, task)
 
 

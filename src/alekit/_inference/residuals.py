@@ -93,5 +93,5 @@ def _search(family: str, points: Array, weights: Array) -> list[float]:
 
     first = np.array([0.0, *start])
     simplex = np.vstack([first, first + 0.3 * np.eye(len(first))])
-    options = {"initial_simplex": simplex, "xatol": 1e-3, "fatol": 1e-3, "maxfev": 2_000}
+    options = {"initial_simplex": simplex, "xatol": 2e-5, "fatol": 1e-3, "maxfev": 2_000}
     return parameters(minimize(loss, first, method="Nelder-Mead", options=options).x)

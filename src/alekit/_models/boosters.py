@@ -5,18 +5,25 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from alekit._core.arrays import Array
 from alekit._models.adapter import Adapter
 from alekit._models.estimators import Estimator
+from alekit._support import ubjson
 
 
-def xgboost_categories(model: dict[str, Any]) -> dict[int, Sequence[Any]]:
-    """Return each categorical column's training levels, from the parsed `gbtree` model."""
+def xgboost_learner(booster: Any) -> Any:
+    return ubjson.decode(bytes(booster.save_raw("ubj")))["learner"]
+
+
+def xgboost_categories(learner: Any) -> dict[int, Sequence[Any]]:
+    """Return each categorical column's training levels."""
+    model = learner["gradient_booster"].get("gbtree", learner["gradient_booster"])["model"]
     found: dict[int, Sequence[Any]] = {}
     for position, coding in enumerate(model.get("cats", {}).get("enc", [])):
-        levels = list(coding["values"])
+        levels = np.asarray(coding["values"]).tolist()
         if "offsets" in coding:
             text = bytes(int(byte) % 256 for byte in levels)
             levels = [text[a:b].decode(errors="replace") for a, b in pairwise(coding["offsets"])]
@@ -36,9 +43,7 @@ def lightgbm_categories(booster: Any, X: Any) -> dict[int, Sequence[Any]]:
 def _xgboost_orders(booster: Any) -> dict[int, Sequence[Any]]:
     if "c" not in (booster.feature_types or ()):
         return {}
-    # Parsing this one key takes a fraction of the time of the whole model.
-    text = booster.save_raw("json").decode().partition('"cats":')[2]
-    return xgboost_categories({"cats": json.JSONDecoder().raw_decode(text or "{}")[0]})
+    return xgboost_categories(xgboost_learner(booster))
 
 
 class XGBoostBooster(Adapter):

@@ -3,8 +3,12 @@
 Each call owns its threads, so calls from several threads or after a fork share no state.
 """
 
-from collections.abc import Callable, Sequence
+import functools
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -28,8 +32,45 @@ def thread_count(n_jobs: int) -> int:
     return min(n_jobs, cores) if n_jobs > 0 else max(cores + 1 + n_jobs, 1)
 
 
+def native_pools(api: str) -> Any:
+    """Return the loaded "blas" or "openmp" libraries, whose `limit` caps their threads."""
+    return _native_pools(api, len(sys.modules))
+
+
+@functools.lru_cache(maxsize=2)
+def _native_pools(api: str, n_modules: int) -> Any:
+    # Finding them takes milliseconds, and only an import can load another.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api=api)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep the calling thread's OpenMP and joblib work to that thread."""
+    import joblib
+
+    with native_pools("openmp").limit(limits=1), joblib.parallel_config("sequential"):
+        yield
+
+
 def thread_map(function: Callable[[T], R], items: Sequence[T], n_threads: int) -> list[R]:
     if n_threads == 1 or len(items) < 2:
         return [function(item) for item in items]
-    with ThreadPoolExecutor(min(n_threads, len(items))) as pool:
-        return list(pool.map(function, items))
+    results: dict[int, R] = {}
+    waiting = iter(list(enumerate(items)))
+
+    def work() -> None:
+        try:
+            for index, item in waiting:
+                results[index] = function(item)
+        finally:
+            deque(waiting, maxlen=0)  # after an error or Ctrl-C, the other threads take no more
+
+    # The caller works too: it already has a core, while a new thread may wait for one.
+    with ThreadPoolExecutor(n_threads - 1) as pool:
+        helpers = [pool.submit(work) for _ in range(min(n_threads, len(items)) - 1)]
+        work()
+        for helper in helpers:
+            helper.result()
+    return [results[index] for index in range(len(items))]

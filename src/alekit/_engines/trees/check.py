@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from alekit._core.arrays import Array
 from alekit._data.column import Coding
@@ -65,7 +66,7 @@ def _probes(engine: TreeEngine, grid: Any) -> Any:
     for depth in range(_DEEPEST_PROBE):
         splits = ensemble.splits[nodes]
         goes_right = at_points[rows, splits["column"]] > splits["threshold"]
-        children = np.where(goes_right, splits["right"], splits["left"])
+        children = np.choose(goes_right, splits["children"].T)
         nodes = np.where((children >= 0) & (np.arange(len(nodes)) % 5 > depth), children, nodes)
     splits = ensemble.splits[nodes]
     usable = (splits["rule"] < FIRST_SET) & (np.abs(splits["threshold"]) < 1e38)
@@ -88,11 +89,15 @@ def _with_cells(X: Any, rows: Array, columns: Array, values: Array) -> Any:
         editable = X if isinstance(X, np.ndarray) else X.astype(float).tolil()
         editable[rows, columns] = values
         return editable if isinstance(X, np.ndarray) else editable.tocsr()
-    table = as_table(X)
+    table, changed = as_table(X), {}
     for position in np.unique(columns).tolist():
         column = table.column(position)
         if column.coding == Coding():
-            numbers = column.floats()
-            numbers[rows[columns == position]] = values[columns == position]
-            table = table.with_floats(position, numbers)
+            changed[position] = column.floats()
+            changed[position][rows[columns == position]] = values[columns == position]
+    if isinstance(X, pd.DataFrame):
+        cells = {j: changed.get(j, table.cells(j)) for j in range(X.shape[1])}
+        return pd.DataFrame(cells).set_axis(X.columns, axis=1)
+    for position, numbers in changed.items():
+        table = table.with_floats(position, numbers)
     return table.native

@@ -12,12 +12,10 @@ from alekit._core.arrays import Array
 # FIRST_SET on, where in `sets` the categories that go right are.
 NAN_LEFT, NAN_RIGHT, FIRST_SET = 0, 1, 2
 # The owner of a column that no requested feature moves.
-UNOWNED = -2
+UNOWNED = -1
 
 # A child below zero is ~(index of a leaf).
-SPLIT = np.dtype(
-    [("threshold", "f8"), ("column", "u4"), ("rule", "u4"), ("left", "i4"), ("right", "i4")]
-)
+SPLIT = np.dtype([("threshold", "f8"), ("column", "u4"), ("rule", "u4"), ("children", "i4", 2)])
 
 Link = Callable[[Array], Array]
 

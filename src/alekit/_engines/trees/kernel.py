@@ -21,18 +21,24 @@ import numba
 import numpy as np
 
 from alekit._core.arrays import Array
-from alekit._engines.trees.ensemble import FIRST_SET, NAN_LEFT, NAN_RIGHT, SPLIT
+from alekit._engines.trees.ensemble import FIRST_SET, NAN_RIGHT, SPLIT
 
 F = TypeVar("F", bound=Callable[..., Any])
 u64: Any = np.uint64
 
 # The first paths are the rows' own. `earlier` chains the pins that diverged before this one,
 # and `latest` is the head of that chain for a pin that diverges from this path next.
+# `seen` has bit (pin % 64) set for each pin in the chain.
 PATH = np.dtype(
-    [(name, "i4") for name in ("row", "pin", "parent", "node", "earlier", "latest")], align=True
+    [
+        ("seen", "u8"),
+        *((name, "i4") for name in ("row", "pin", "parent", "earlier", "latest")),
+    ],
+    align=True,
 )
-NONE = -2  # no pin, no path; as a pin it halves to -1, which no column's owner is
+NONE = -1
 PATHS_AT_ONCE = 256
+_TOP_KEY = u64(2**31 - 1)
 
 
 def _compiled(*signature: Any) -> Callable[[F], F]:
@@ -99,33 +105,48 @@ def pack(
             split["threshold"] = threshold[node]
             split["column"] = column[node]
             split["rule"] = rule[node]
-            split["left"] = places[left[node]]
-            split["right"] = places[right[node]]
+            split["children"][0] = places[left[node]]
+            split["children"][1] = places[right[node]]
 
 
-@_compiled(*[_strided("f8", 2)] * 2, _dense("i4"), _strided("i2", 2), _dense("f8", 3))
-def spread(matrix: Array, at_points: Array, owners: Array, pins: Array, cube: Array) -> bool:
-    """Fill `cube` with each cell's value pinned down, up and its own. Return if any is NaN."""
-    has_nan = False
-    for column in range(matrix.shape[1]):
+@_inlined
+def _key(value: float) -> Any:
+    """Return 31 bits that never fall as the value rises."""
+    # Adding zero turns -0 into 0.
+    bits = np.float32(np.float32(value) + np.float32(0)).view(np.int32)
+    return u64((bits ^ ((bits >> 31) & 0x7FFFFFFF)) + 2**31) >> u64(1)
+
+
+@_compiled(
+    *[_strided("f8", 2)] * 2, _dense("i4"), _strided("i2", 2), _dense("f8", 3), _dense("u8", 2)
+)
+def spread(
+    matrix: Array, at_points: Array, owners: Array, pins: Array, cube: Array, ranges: Array
+) -> None:
+    """Fill `cube` with each cell's value pinned down, pinned up and its own.
+
+    `ranges` gets a key just above all three in its upper half, and the lowest in its lower half.
+    """
+    for column in range(u64(matrix.shape[1])):
         owner = owners[column]
-        for row in range(matrix.shape[0]):
-            own = matrix[row, column]
-            cube[column, row, 2] = own
-            for side in range(2):
-                point = pins[2 * owner + side, row] if owner >= 0 else -1
-                value = at_points[point, column] if point >= 0 else own
-                cube[column, row, side] = value
-                has_nan |= (value != value) | (own != own)
-    return has_nan
+        for row in range(u64(matrix.shape[0])):
+            down = up = own = matrix[row, column]
+            if owner >= 0:
+                below, above = pins[u64(2 * owner), row], pins[u64(2 * owner + 1), row]
+                down = at_points[u64(below), column] if below >= 0 else own
+                up = at_points[u64(above), column] if above >= 0 else own
+            cube[column, row, 0], cube[column, row, 1], cube[column, row, 2] = down, up, own
+            lowest, highest = _key(min(down, up, own)), _key(max(down, up, own)) + u64(1)
+            is_odd = np.isnan(down + up + own)
+            ranges[column, row] = _TOP_KEY << u64(32) if is_odd else highest << u64(32) | lowest
 
 
 @_inlined
 def _goes_right(value: float, threshold: float, rule: int, sets: Array) -> Any:
-    if rule < FIRST_SET:
-        return (value > threshold) | ((rule == NAN_RIGHT) & (value != value))
     if value != value:
-        return sets[rule + 1] != 0
+        return rule == NAN_RIGHT if rule < FIRST_SET else sets[rule + 1] != 0
+    if rule < FIRST_SET:
+        return value > threshold
     if value <= -1 or value >= 32.0 * sets[rule]:
         return False
     code = int(value)
@@ -133,33 +154,48 @@ def _goes_right(value: float, threshold: float, rule: int, sets: Array) -> Any:
 
 
 @_inlined
-def _directions(
-    cube: Array, column: Any, row: Any, threshold: float, rule: int, sets: Array
-) -> Any:
-    """Return where the row's own value goes, and whether either pin goes the other way."""
-    own = _goes_right(cube[column, row, 2], threshold, rule, sets)
-    down = _goes_right(cube[column, row, 0], threshold, rule, sets)
-    up = _goes_right(cube[column, row, 1], threshold, rule, sets)
-    return u64(own), u64((down != own) | (up != own))
+def _directions(cube: Array, split: Any, row: Any, sets: Array) -> Any:
+    """Return where the row's own value goes, and whether each of its pins goes the other way."""
+    column, threshold, rule = split["column"], split["threshold"], split["rule"]
+    down, up, own = cube[column, row, 0], cube[column, row, 1], cube[column, row, 2]
+    if rule < FIRST_SET and not np.isnan(down + up + own):
+        is_right = u64(own > threshold)
+        return is_right, u64(down > threshold) ^ is_right, u64(up > threshold) ^ is_right
+    is_right = u64(_goes_right(own, threshold, rule, sets))
+    down_right, up_right = (
+        _goes_right(down, threshold, rule, sets),
+        _goes_right(up, threshold, rule, sets),
+    )
+    return is_right, u64(down_right) ^ is_right, u64(up_right) ^ is_right
 
 
 @_inlined
-def _partition(
-    cube: Array, split: Any, rule: int, sets: Array, rows: Array, span: Any, events: Array, tag: Any
+def _event(node: Any, is_right: Any, down: Any, up: Any, path: Any) -> Any:
+    """Pack that, at this split, the path went this way and these pins the other."""
+    return (u64(node) * u64(8) + is_right * u64(4) + down * u64(2) + up) << u64(32) | path
+
+
+@_inlined
+def _sieve(
+    ranges: Array, split: Any, rows: Array, start: Any, stop: Any, low: Any, unsure: Any
 ) -> Any:
-    """Copy a span of rows to its twin, left ones first. Return the counts of those and of events."""
-    start, target, count, n_events = span
-    column, threshold = split["column"], split["threshold"]
-    low, high = target, target + count - u64(1)
-    for index in range(start, start + count):
+    """Sort out the rows whose whole range lies on one side, which is nearly all of them.
+
+    Return where the lists of left, right and unsure rows go on.
+    """
+    # Adding this sets the top bit of each half of a range whose key is above the threshold's.
+    bias = (_TOP_KEY - _key(split["threshold"])) * u64(2**32 + 1)
+    bias = bias if split["rule"] < FIRST_SET else u64(2**63)
+    high = low + stop - start - u64(1)
+    for index in range(start, stop):
         row = rows[index]
-        right, diverges = _directions(cube, column, row, threshold, rule, sets)
-        rows[low] = rows[high] = row
-        low += u64(1) - right
-        high -= right
-        events[n_events] = tag | row
-        n_events += diverges
-    return np.int64(low - target), n_events
+        compared = ranges[row] + bias
+        may_go_right, is_right = compared >> u64(63), (compared >> u64(31)) & u64(1)
+        rows[low] = rows[high] = rows[unsure] = row
+        low += u64(1) - may_go_right
+        high -= is_right
+        unsure += may_go_right - is_right
+    return low, high, unsure
 
 
 @_helper
@@ -168,73 +204,95 @@ def _route_rows(
     sets: Array,
     root: int,
     cube: Array,
-    has_nan: bool,
+    ranges: Array,
     rows: Array,
     stack: Array,
-    paths: Array,
+    nodes: Array,
     events: Array,
 ) -> int:
-    """Send every row to its own leaf. Return the number of events, or -1 if they do not fit."""
+    """Send every row to its own leaf. Return the number of events, or -1 if they do not fit.
+
+    A node's rows are a span in one of the first two thirds of `rows`. Its children's go to the
+    same span of the other, the left child's from the front and the right child's from the back.
+    """
     n_rows = cube.shape[1]
-    for row in range(n_rows):
+    for row in range(u64(n_rows)):
         rows[row] = row
-    stack[0, 0], stack[0, 1], stack[0, 2] = root, 0, n_rows
-    depth, n_events = 1, u64(0)
-    while depth:
-        depth -= 1
-        node, start, count = stack[depth, 0], stack[depth, 1], stack[depth, 2]
+    stack[0], stack[1], stack[2] = root, 0, n_rows
+    top, n_events, first_unsure = u64(3), u64(0), u64(2 * n_rows)
+    while top:
+        top -= u64(3)
+        node, start, count = stack[top], stack[top + u64(1)], stack[top + u64(2)]
         if node < 0:
             for index in range(u64(start), u64(start + count)):
-                path = paths[rows[index]]
-                path["node"], path["latest"] = node, NONE
+                nodes[rows[index]] = node
             continue
         if np.int64(n_events) + count >= len(events):
             return -1
-        split, tag = splits[node], u64(node) << u64(32)
-        target = start + n_rows if start < n_rows else start - n_rows
-        span, rule = (u64(start), u64(target), u64(count), n_events), split["rule"]
-        # A constant rule lets the compiler drop the tests for NaN and categories.
-        if rule < (NAN_RIGHT if has_nan else FIRST_SET):
-            n_left, n_events = _partition(cube, split, NAN_LEFT, sets, rows, span, events, tag)
-        else:
-            n_left, n_events = _partition(cube, split, rule, sets, rows, span, events, tag)
-        stack[depth, 0], stack[depth, 1] = split["right"], target + n_left
-        stack[depth, 2] = count - n_left
-        depth += n_left < count
-        stack[depth, 0], stack[depth, 1], stack[depth, 2] = split["left"], target, n_left
-        depth += n_left > 0
+        split, target = splits[u64(node)], start + n_rows if start < n_rows else start - n_rows
+        low, high, unsure = _sieve(
+            ranges[split["column"]],
+            split,
+            rows,
+            u64(start),
+            u64(start + count),
+            u64(target),
+            first_unsure,
+        )
+        for index in range(first_unsure, unsure):
+            row = rows[index]
+            is_right, down, up = _directions(cube, split, row, sets)
+            rows[low] = rows[high] = row
+            low += u64(1) - is_right
+            high -= is_right
+            events[n_events] = _event(node, is_right, down, up, row)
+            n_events += down | up
+        n_left = np.int64(low) - target
+        for child, first, length in ((1, target + n_left, count - n_left), (0, target, n_left)):
+            stack[top], stack[top + u64(1)], stack[top + u64(2)] = (
+                split["children"][child],
+                first,
+                length,
+            )
+            top += u64(3) * u64(length > 0)
     return int(np.int64(n_events))
 
 
 @_helper
 def _branch_off(
     splits: Array,
-    sets: Array,
-    cube: Array,
     owners: Array,
     events: Array,
     paths: Array,
+    nodes: Array,
     n_paths: int,
+    shares_bits: bool,
 ) -> int:
     """Start a path wherever a pin diverges for the first time. Return the new number of paths."""
     for event in events:
-        split, index = splits[event >> u64(32)], event & u64(0xFFFFFFFF)
-        parent = paths[index]
-        column, row = split["column"], u64(parent["row"])
-        threshold, rule = split["threshold"], split["rule"]
-        own = _goes_right(cube[column, row, 2], threshold, rule, sets)
-        down = _goes_right(cube[column, row, 0], threshold, rule, sets) != own
-        up = _goes_right(cube[column, row, 1], threshold, rule, sets) != own
-        for side in range(not down, 1 + up):
-            pin, before = 2 * owners[column] + side, parent["latest"]
-            while before >= 0 and paths[u64(before)]["pin"] != pin:
-                before = paths[u64(before)]["earlier"]
-            path = paths[u64(n_paths)]
-            path["row"], path["pin"], path["parent"] = row, pin, index
-            path["node"] = split["left"] if own else split["right"]
-            path["earlier"] = path["latest"] = parent["latest"]
-            parent["latest"] = n_paths if before < 0 else parent["latest"]
-            n_paths += before < 0
+        split, index = splits[event >> u64(35)], event & u64(0xFFFFFFFF)
+        is_right, down, up = (
+            (event >> u64(34)) & u64(1),
+            (event >> u64(33)) & u64(1),
+            (event >> u64(32)) & u64(1),
+        )
+        parent, leaf, node = paths[index], nodes[index], split["children"][u64(1) - is_right]
+        pin = 2 * owners[split["column"]] + 1 - np.int64(down)
+        for _ in range(down + up):
+            latest, seen, bit = parent["latest"], parent["seen"], u64(1) << u64(pin & 63)
+            is_new = (seen & bit) == 0
+            if shares_bits and not is_new:
+                before = latest
+                while before >= 0 and paths[before]["pin"] != pin:
+                    before = paths[before]["earlier"]
+                is_new = before < 0
+            # A repeat starts at its parent's leaf, so it adds nothing. Skipping it would be slower.
+            path, nodes[u64(n_paths)] = paths[u64(n_paths)], leaf + (node - leaf) * is_new
+            path["row"], path["pin"], path["parent"] = parent["row"], pin, index
+            path["earlier"], path["latest"], path["seen"] = latest, latest, seen
+            parent["latest"], parent["seen"] = latest + (n_paths - latest) * is_new, seen | bit
+            n_paths += 1
+            pin += 1
     return n_paths
 
 
@@ -245,10 +303,12 @@ def _follow(
     cube: Array,
     owners: Array,
     paths: Array,
+    nodes: Array,
     start: int,
     stop: int,
     active: Array,
     events: Array,
+    n_pins: int,
     with_events: bool,
 ) -> int:
     """Take these paths to their leaves. Return the number of events, or -1 if they do not fit.
@@ -258,89 +318,92 @@ def _follow(
     n_events = u64(0)
     for first in range(start, stop, PATHS_AT_ONCE):
         n_active = u64(0)
-        for index in range(first, min(first + PATHS_AT_ONCE, stop)):
+        for index in range(u64(first), u64(min(first + PATHS_AT_ONCE, stop))):
             active[n_active] = index
-            n_active += u64(paths[u64(index)]["node"] >= 0)
+            n_active += u64(nodes[index] >= 0)
         while n_active:
-            if n_events + n_active >= len(events):
+            if n_events + n_active >= u64(len(events)):
                 return -1
-            n_going = u64(0)
             for slot in range(n_active):
                 number = active[slot]
-                path = paths[number]
-                node, row, pin = u64(path["node"]), u64(path["row"]), path["pin"]
-                split = splits[node]
+                path, node = paths[number], u64(nodes[number])
+                split, row, pin = splits[node], u64(path["row"]), path["pin"]
                 column, threshold, rule = split["column"], split["threshold"], split["rule"]
-                owner, other = owners[column], paths[u64(path["parent"])]["pin"]
-                side = other & 1 if owner == other >> 1 else 2
-                side = pin & 1 if owner == pin >> 1 else side
-                right = _goes_right(cube[column, row, u64(side)], threshold, rule, sets)
+                # A feature that the path pins is at that pin's side; any other at its own value.
+                owner = owners[column]
+                side = 2 - (2 - (pin & 1)) * (owner == pin >> 1)
+                if n_pins == 2:
+                    other = paths[u64(path["parent"])]["pin"]
+                    side -= (2 - (other & 1)) * (owner == other >> 1)
+                is_right = _goes_right(cube[column, row, u64(side)], threshold, rule, sets)
                 if with_events:
-                    events[n_events] = node << u64(32) | number
-                    _, diverges = _directions(cube, column, row, threshold, rule, sets)
-                    n_events += diverges & u64(side == 2)
-                child = split["left"] + (split["right"] - split["left"]) * right
-                path["node"], active[n_going] = child, number
-                n_going += u64(child >= 0)
+                    own, down, up = _directions(cube, split, row, sets)
+                    events[n_events] = _event(node, own, down, up, number)
+                    n_events += (down | up) & u64(side == 2)
+                nodes[number] = split["children"][u64(is_right)]
+            # In a loop of its own, this does not make each step above wait for the one before.
+            n_going = u64(0)
+            for slot in range(n_active):
+                active[n_going] = number = active[slot]
+                n_going += u64(nodes[number] >= 0)
             n_active = n_going
     return int(np.int64(n_events))
 
 
 @_inlined
 def _add(
-    changes: Array, slot: Any, sign: int, path: Any, before: Any, leaves: Array, at: Any
+    changes: Array, slot: int, sign: int, row: Any, at: Any, leaves: Array, new: int, old: int
 ) -> None:
-    """Add the change from `before`'s leaf to `path`'s. `slot` is (index, sign), index 0 for none."""
-    index, row = u64(slot[0]), u64(path["row"])
-    new, old = u64(~path["node"]), u64(~before["node"])
+    """Add the change from one leaf to another to the outputs from `at` on."""
+    if leaves.shape[1] == 1:
+        changes[u64(slot), row, at] += sign * (leaves[u64(~new), 0] - leaves[u64(~old), 0])
+        return
     for output in range(u64(leaves.shape[1])):
-        changes[index, row, at + output] += (
-            sign * slot[1] * (leaves[new, output] - leaves[old, output])
-        )
+        change = leaves[u64(~new), output] - leaves[u64(~old), output]
+        changes[u64(slot), row, at + output] += sign * change
 
 
 @_helper
 def _collect(
     paths: Array,
+    nodes: Array,
     n_single: int,
     n_paths: int,
     leaves: Array,
-    first_output: int,
+    at: Any,
     slots: Array,
     pair_slots: Array,
     margins: Array,
     changes: Array,
 ) -> None:
-    n_rows, at = u64(len(margins)), u64(first_output)
-    if leaves.shape[1] == 1:
+    """Add up one tree's leaves, and clear the rows' chains for the next tree."""
+    n_rows = u64(len(margins))
+    for output in range(u64(leaves.shape[1])):
+        totals, values = margins[:, at + output], leaves[:, output]
         for row in range(n_rows):
-            margins[row, at] += leaves[u64(~paths[row]["node"]), 0]
-    else:
-        for row in range(n_rows):
-            for output in range(u64(leaves.shape[1])):
-                margins[row, at + output] += leaves[u64(~paths[row]["node"]), output]
+            totals[row] += values[u64(~nodes[row])]
     for index in range(n_rows, u64(n_single)):
         path = paths[index]
-        own, pin = paths[u64(path["row"])], u64(path["pin"])
-        _add(changes, (slots[pin, 0], slots[pin, 1]), 1, path, own, leaves, at)
+        row, pin = u64(path["row"]), u64(path["pin"])
+        paths[row]["latest"], paths[row]["seen"] = NONE, 0
+        _add(changes, slots[pin, 0], slots[pin, 1], row, at, leaves, nodes[index], nodes[row])
         before = path["earlier"] if len(pair_slots) else NONE
         while before >= 0:
-            other = u64(paths[before]["pin"])
-            slot = pair_slots[pin, other, 0], pair_slots[pin, other, 1]
-            _add(changes, slot, -1, path, own, leaves, at)
-            before = paths[before]["earlier"]
+            other, before = u64(paths[before]["pin"]), paths[before]["earlier"]
+            slot, sign = pair_slots[pin, other, 0], pair_slots[pin, other, 1]
+            _add(changes, slot, -sign, row, at, leaves, nodes[index], nodes[row])
     for index in range(u64(n_single), u64(n_paths)):
         path = paths[index]
-        parent = paths[u64(path["parent"])]
-        pin, other = u64(path["pin"]), u64(parent["pin"])
-        slot = pair_slots[pin, other, 0], pair_slots[pin, other, 1]
-        _add(changes, slot, 1, path, parent, leaves, at)
+        row, pin, parent = u64(path["row"]), u64(path["pin"]), u64(path["parent"])
+        other = u64(paths[parent]["pin"])
+        slot, sign = pair_slots[pin, other, 0], pair_slots[pin, other, 1]
+        _add(changes, slot, sign, row, at, leaves, nodes[index], nodes[parent])
 
 
 @_compiled(
     *(_dense(SPLIT), _dense("u4"), _dense("f8", 2), _dense("i4"), _dense("i4"), _dense("f8", 3)),
-    *(numba.boolean, _dense("i4"), _dense("i4", 2), _dense("i4", 3), _dense("f8", 2)),
-    *(_dense("f8", 3), _dense("u4"), _dense("i8", 2), _dense(PATH), _dense("u8")),
+    *(_dense("u8", 2), _dense("i4"), _dense("i4", 2), _dense("i4", 3), _dense("f8", 2)),
+    *(_dense("f8", 3), _dense("u4"), _dense("i8"), _dense(PATH), _dense("i4"), _dense("u8")),
 )
 def walk(
     splits: Array,
@@ -349,7 +412,7 @@ def walk(
     roots: Array,
     first_outputs: Array,
     cube: Array,
-    has_nan: bool,
+    ranges: Array,
     owners: Array,
     slots: Array,
     pair_slots: Array,
@@ -358,31 +421,43 @@ def walk(
     rows: Array,
     stack: Array,
     paths: Array,
+    nodes: Array,
     events: Array,
 ) -> int:
     """Add each tree's leaves to `margins`, and its pins' changes to their slots of `changes`.
 
-    The last four arguments are scratch space. Return how many trees were done before `paths`
-    or `events` ran out of room.
+    The last five arguments are scratch space; `nodes` holds where each path is. Return how many
+    trees were done before that space ran out.
     """
-    n_rows, with_pairs = cube.shape[1], len(pair_slots) > 0
+    n_rows, with_pairs, shares_bits = cube.shape[1], len(pair_slots) > 0, len(slots) > 64
     for row in range(n_rows):
-        paths[row]["row"], paths[row]["pin"] = row, NONE
+        paths[row]["row"], paths[row]["latest"], paths[row]["seen"] = row, NONE, 0
     for tree in range(len(roots)):
-        n_events = _route_rows(splits, sets, roots[tree], cube, has_nan, rows, stack, paths, events)
+        n_events = _route_rows(splits, sets, roots[tree], cube, ranges, rows, stack, nodes, events)
         n_paths = n_single = n_rows
         for n_pins in range(1, 2 + with_pairs):
-            start = n_paths
+            start, again = n_paths, with_pairs and n_pins == 1
             if n_events < 0 or start + 2 * n_events >= len(paths):
                 return tree
-            n_paths = _branch_off(splits, sets, cube, owners, events[:n_events], paths, start)
+            found = events[:n_events]
+            n_paths = _branch_off(splits, owners, found, paths, nodes, start, shares_bits)
             n_single = n_paths if n_pins == 1 else n_single
-            again = with_pairs and n_pins == 1
             n_events = _follow(
-                splits, sets, cube, owners, paths, start, n_paths, rows, events, again
+                splits,
+                sets,
+                cube,
+                owners,
+                paths,
+                nodes,
+                start,
+                n_paths,
+                rows,
+                events,
+                n_pins,
+                again,
             )
         if n_events < 0:
             return tree
-        first = first_outputs[tree]
-        _collect(paths, n_single, n_paths, leaves, first, slots, pair_slots, margins, changes)
+        at = u64(first_outputs[tree])
+        _collect(paths, nodes, n_single, n_paths, leaves, at, slots, pair_slots, margins, changes)
     return len(roots)

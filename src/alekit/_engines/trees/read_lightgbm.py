@@ -1,6 +1,6 @@
 """Read LightGBM's text format, which is much quicker to get than its JSON."""
 
-import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -36,15 +36,15 @@ def size(model: Any) -> Size:
 def read(model: Any, predictor: Predictor) -> Reading:
     booster = getattr(model, "booster_", model)
     text = booster.model_to_string()
-    header = text[: text.find("\ntree_sizes=")]
-    if "\nis_linear=1" in text:
+    fields: dict[str, list[str]] = defaultdict(list)
+    for line in text[: text.find("\nend of trees")].split("\n"):
+        name, _, content = line.partition("=")
+        fields[name].append(content)
+    if "1" in fields["is_linear"]:
         raise Unsupported("the leaves hold linear models (linear_tree)")
 
-    def lines(name: str) -> list[str]:
-        return re.findall(f"\n{name}=(.*)", text)
-
     def numbers(name: str, dtype: type = np.int64) -> Array:
-        return np.fromstring(" ".join(lines(name)).strip(), dtype, sep=" ")
+        return np.fromstring(" ".join(fields[name]).strip(), dtype, sep=" ")
 
     # All the splits come first, then all the leaves.
     n_leaves = numbers("num_leaves")
@@ -64,7 +64,7 @@ def read(model: Any, predictor: Predictor) -> Reading:
 
     sets, is_category = CategorySets(), kind & _CATEGORICAL > 0
     if is_category.any():
-        texts = zip(lines("cat_boundaries"), lines("cat_threshold"), strict=True)
+        texts = zip(fields["cat_boundaries"], fields["cat_threshold"], strict=True)
         parsed = ([np.array(line.split(), np.int64) for line in pair] for pair in texts)
         by_tree = dict(zip(np.unique(tree[is_category]), parsed, strict=True))
         for node in np.flatnonzero(is_category):
@@ -78,17 +78,16 @@ def read(model: Any, predictor: Predictor) -> Reading:
         np.append(a, np.full(n_leaves.sum(), -1)) for a in (left, right, column, threshold, rule)
     )
     roots = np.where(n_splits > 0, first_split, first_leaf)
-    n_outputs = int(lines("num_tree_per_iteration")[0])
+    n_outputs = int(fields["num_tree_per_iteration"][0])
     is_raw = predictor.response == "raw"
-    averages = "\naverage_output" in header and not is_raw
-    objective = re.search("\nobjective=(.*)", header)
+    averages = "average_output" in fields and not is_raw
     zero_is_missing = np.unique(column[~is_category & (kind & _ZERO_IS_MISSING > 0)])
     return Reading(
         [Nodes._make([*padded, values, roots, n_leaves.sum()])],
         np.arange(len(roots)) % n_outputs,
         np.zeros(n_outputs),
         lambda X: _encode(X, lightgbm_categories(booster, X), zero_is_missing),
-        None if is_raw or objective is None else _link(objective[1]),
+        None if is_raw or "objective" not in fields else _link(fields["objective"][0]),
         n_outputs / len(roots) if averages else 1.0,
         sets,
     )

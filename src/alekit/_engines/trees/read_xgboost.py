@@ -1,4 +1,4 @@
-"""Read XGBoost's JSON model."""
+"""Read XGBoost's saved model."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -19,7 +19,7 @@ from alekit._engines.trees.ensemble import (
     sigmoid,
     softmax,
 )
-from alekit._models.boosters import xgboost_categories
+from alekit._models.boosters import xgboost_categories, xgboost_learner
 from alekit._models.predictor import Predictor
 
 # Per objective: the link, and what turns the stored `base_score` into a margin.
@@ -50,7 +50,7 @@ def size(model: Any) -> Size:
 
 
 def read(model: Any, predictor: Predictor) -> Reading:
-    learner = json.loads(_booster(model).save_raw("json"))["learner"]
+    learner = xgboost_learner(_booster(model))
     objective, params = learner["objective"]["name"], learner["learner_model_param"]
     if objective not in _OBJECTIVES:
         raise Unsupported(f"the objective {objective!r} is unknown")
@@ -63,7 +63,7 @@ def read(model: Any, predictor: Predictor) -> Reading:
         trees = trees[: inner["iteration_indptr"][model.best_iteration + 1]]
 
     def joined(name: str, dtype: type = np.int64) -> Array:
-        return np.concatenate([np.asarray(tree[name], dtype) for tree in trees])
+        return np.concatenate([tree[name] for tree in trees], dtype=dtype)
 
     sizes = np.array([len(tree["left_children"]) for tree in trees])
     left, roots = join_trees(joined("left_children"), sizes)
@@ -77,6 +77,8 @@ def read(model: Any, predictor: Predictor) -> Reading:
 
     rule, sets = 1 - joined("default_left"), CategorySets()
     for root, tree in zip(roots, trees, strict=True):
+        if not len(tree["categories_nodes"]):
+            continue
         fields = (tree[f"categories_{name}"] for name in ("nodes", "segments", "sizes"))
         for node, start, count in zip(*fields, strict=True):
             words = _bit_words(tree["categories"][start : start + count])
@@ -87,7 +89,7 @@ def read(model: Any, predictor: Predictor) -> Reading:
     column, n_leaves = joined("split_indices"), np.count_nonzero(left < 0)
     n_outputs = max(int(params["num_class"]), int(params["num_target"]))
     base = np.array(params["base_score"].strip("[]").split(","), np.float32).astype(float)
-    categories, missing = xgboost_categories(inner), getattr(model, "missing", np.nan)
+    categories, missing = xgboost_categories(learner), getattr(model, "missing", np.nan)
     return Reading(
         [Nodes(left, right, column, threshold, rule, values, roots, int(n_leaves))],
         np.array(inner["tree_info"][: len(trees)]),

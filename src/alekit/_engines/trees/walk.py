@@ -114,20 +114,21 @@ def walk(
 ) -> tuple[Array, Array]:
     """Return the rows' margins (rows, outputs) and their changes (slots, rows, outputs)."""
     n_rows, n_columns = matrix.shape
-    cube = np.empty((n_columns, n_rows, 3))
-    has_nan = kernel.spread(matrix, at_points, owners, pins, cube)
+    cube, ranges = np.empty((n_columns, n_rows, 3)), np.empty((n_columns, n_rows), np.uint64)
+    kernel.spread(matrix, at_points, owners, pins, cube, ranges)
     margins = np.tile(np.asarray(base, float), (n_rows, 1))
     changes = np.zeros((slots.count, *margins.shape))
-    rows = np.empty(2 * n_rows + kernel.PATHS_AT_ONCE, np.uint32)
+    rows = np.empty(3 * n_rows + kernel.PATHS_AT_ONCE, np.uint32)
     # Each waiting branch holds a row of its own, so a tree of any depth fits.
-    stack = np.empty((n_rows + 2, 3), np.int64)
+    stack = np.empty(3 * (n_rows + 2), np.int64)
     splits, sets, leaves, roots, first_outputs = ensemble
     done, room = 0, 8 * n_rows + 2 * kernel.PATHS_AT_ONCE
     while done < len(roots):
         done += kernel.walk(
-            *(splits, sets, leaves, roots[done:], first_outputs[done:], cube, has_nan, owners),
+            *(splits, sets, leaves, roots[done:], first_outputs[done:], cube, ranges, owners),
             *(slots.singles, slots.pairs, margins, changes, rows, stack),
             np.empty(room, kernel.PATH),
+            np.empty(room, np.int32),
             np.empty(room, np.uint64),
         )
         room *= 2
