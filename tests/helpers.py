@@ -36,7 +36,7 @@ def numbers(n_rows=300, n_columns=4, seed=0):
 
 
 def mixed(n_rows=300, seed=0, missing=False):
-    """Numbers, whole numbers with ties, a flag and a category, and an outcome that uses them all."""
+    """Numbers, whole numbers with ties, a flag and a category; the outcome uses them all."""
     rng = np.random.default_rng(seed)
     X = pd.DataFrame(
         {

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from alekit._data.binning import Binning, find_name
 from alekit._data.groups import make_groups
-from alekit._data.source import LocalSource, Source, make_partition
+from alekit._data.source import LocalSource, Partition, Source, make_partition
 from alekit._engines.choice import EngineChoice
 from alekit._inference.answers import answer, answer_null
 from alekit._inference.null import NullRequest
@@ -293,9 +293,7 @@ class Explainer:
         for pair in given:
             names = tuple(self._name("pairs", key) for key in pair)
             if len(names) != 2 or names[0] == names[1]:
-                raise ValueError(
-                    f"pairs must hold pairs of two different features, as in [('a', 'b')]; got {pair}."
-                )
+                raise ValueError(f"pairs must hold pairs of two different features; got {pair}.")
             found.setdefault(frozenset(names), names)
         if not found:
             raise ValueError("There are no pairs: interactions need at least two features.")
@@ -310,9 +308,13 @@ def _source(X: Any, y: Any, sample_weight: Any) -> Source:
         source = DaskSource.of(X, y, sample_weight)
     else:
         source = LocalSource(make_partition(X, y, sample_weight))
-    if sample_weight is not None and not source.reduce(lambda rows: rows.weights.any(), max):  # type: ignore[union-attr]
+    if sample_weight is not None and not source.reduce(_has_weight, max):
         raise ValueError("sample_weight is 0 for every row. Give at least one row a weight.")
     return source
+
+
+def _has_weight(rows: Partition) -> bool:
+    return rows.weights is None or bool(rows.weights.any())
 
 
 def _outcome_names(y: Any) -> list[Any]:

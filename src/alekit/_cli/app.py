@@ -107,7 +107,8 @@ def explain(
     pairs: Annotated[
         list[str] | None,
         _measure(
-            "Interactions: A:B, all, top (among the 6 strongest features; the default in a report) or none."
+            "Interactions: A:B, all, none, or top (among the 6 strongest features), "
+            "which is the default in a report."
         ),
     ] = None,
     classes: Annotated[
@@ -117,7 +118,15 @@ def explain(
     times: Annotated[
         list[float] | None, _measure("A survival time to explain; may be repeated.")
     ] = None,
-    bins: Annotated[int, _measure("Bins per feature.", min=1, max=MAX_BINS, metavar="N")] = 25,
+    bins: Annotated[
+        int | None,
+        _measure(
+            "Bins per feature; by default 25, or fewer for pairs on few rows.",
+            min=1,
+            max=MAX_BINS,
+            metavar="N",
+        ),
+    ] = None,
     by: Annotated[str | None, _measure("A curve per level or quartile of this.", **_COLUMN)] = None,
     bootstrap: Annotated[
         int, _certainty("Replicates for intervals.", min=0, max=MAX_DRAWS, metavar="N")
@@ -141,7 +150,8 @@ def explain(
     out: Annotated[
         list[Path] | None,
         _output(
-            "A report (.html), plot (.png, .svg, .pdf) or result (.alekit); may be repeated. With no output flag: DATA-effects.png."
+            "A report (.html), plot (.png, .svg, .pdf) or result (.alekit); may be repeated. "
+            "With no output flag: DATA-effects.png."
         ),
     ] = None,
     tables: Annotated[

@@ -1,7 +1,9 @@
 """The work of `alekit explain`."""
 
 import itertools
+import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from alekit._cli.data_file import DataFile
 from alekit._cli.outputs import Findings, Outputs
 from alekit._cli.problem import Problem, set_up
 from alekit._cli.settings import Settings
+from alekit._data.binning import DEFAULT_BINS
 from alekit._explainer import Explainer
 from alekit._models.registry import adapt
 from alekit._results.effects import Effects
@@ -28,7 +31,8 @@ def explain(data: DataFile, settings: Settings, outputs: Outputs) -> None:
             "This saved model does not record how to refit it, which --p-values and --bootstrap "
             "need. Give --bootstrap N --no-refit for intervals with the model held fixed."
         )
-    explainer = Explainer(
+    with_bins = partial(
+        Explainer,
         problem.model,
         problem.X,
         problem.y,
@@ -36,10 +40,10 @@ def explain(data: DataFile, settings: Settings, outputs: Outputs) -> None:
         response=settings.response,
         target=_classes(problem, settings.classes),
         times=settings.times or None,
-        n_bins=settings.bins,
         categorical=problem.categorical or None,
         n_jobs=settings.jobs,
     )
+    explainer = with_bins(n_bins=settings.bins or DEFAULT_BINS)
     null = settings.p_values and explainer.null_distribution(
         problem.features,
         method=settings.method,
@@ -58,7 +62,9 @@ def explain(data: DataFile, settings: Settings, outputs: Outputs) -> None:
         rng=settings.seed,
     )
     pairs = named_pairs or _chosen_pairs(effects, settings.pairs, outputs.has_report)
-    interactions = explainer.interactions(pairs) if pairs else None
+    # A surface needs a few rows per cell.
+    pair_bins = settings.bins or min(max(math.isqrt(len(problem.X) // 2), 4), DEFAULT_BINS)
+    interactions = with_bins(n_bins=pair_bins).interactions(pairs) if pairs else None
     outputs.write(
         Findings(effects, interactions, data.path.name, problem.score_kind, problem.scores or {})
     )

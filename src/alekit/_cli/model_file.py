@@ -12,16 +12,16 @@ from alekit._support.libraries import comes_from, require
 
 # Types that ordinary scikit-learn models hold, that skops does not list, and that only hold data.
 _TRUSTED = (
-    *("numpy.dtype", "collections.OrderedDict", "collections.defaultdict", "functools.partial"),
-    *("sklearn.tree._tree.Tree", "sklearn.utils.validation.check_array", "sklearn._loss."),
-    *("sklearn.ensemble._hist_gradient_boosting.", "sklearn.neighbors._kd_tree.KDTree"),
-    *("sklearn.metrics._dist_metrics.", "sklearn.neural_network._stochastic_optimizers."),
+    "numpy.dtype", "collections.OrderedDict", "collections.defaultdict", "functools.partial",
+    "sklearn.tree._tree.Tree", "sklearn.utils.validation.check_array", "sklearn._loss.",
+    "sklearn.ensemble._hist_gradient_boosting.", "sklearn.neighbors._kd_tree.KDTree",
+    "sklearn.metrics._dist_metrics.", "sklearn.neural_network._stochastic_optimizers.",
     *(
         "sklearn.compose._column_transformer.",
         "sklearn.calibration._",
         "scipy.interpolate._bsplines.BSpline",
     ),
-)
+)  # fmt: skip
 
 
 def load_model(path: Path, allow_pickle: bool) -> Any:
@@ -74,8 +74,8 @@ def _load(path: Path, start: bytes, allow_pickle: bool) -> Any:
         return cls().load_model(str(path), file_format)
     if not allow_pickle:
         raise _Untrusted(
-            f"{path} is not a skops, XGBoost, LightGBM or CatBoost file. If it is a pickle or joblib "
-            "file, loading it runs the code in it: give --allow-pickle if you trust it."
+            f"{path} is not a skops, XGBoost, LightGBM or CatBoost file. If it is a pickle or "
+            "joblib file, loading it runs the code in it: give --allow-pickle if you trust it."
         )
     import joblib
 

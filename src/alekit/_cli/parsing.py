@@ -1,4 +1,4 @@
-"""Turn a sheet's columns of text into numbers, dates or levels, and never guess between readings."""
+"""Turn a sheet's text into numbers, dates or levels, and never guess between two readings."""
 
 import re
 import unicodedata
@@ -18,10 +18,10 @@ _MISSING = frozenset(["", "na", "n/a", "nan", "null", "?", "#n/a", "<na>", "\\n"
 # Among text these could be real levels.
 _MISSING_AMONG_NUMBERS = frozenset(
     [
-        *("-", "--", "\u2013", "\u2014", ".", "none", "missing", "unknown", "n.a.", "nil", "nat"),
-        *("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
+        "-", "--", "\u2013", "\u2014", ".", "none", "missing", "unknown", "n.a.", "nil", "nat",
+        "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!",
     ]
-)
+)  # fmt: skip
 _MANY_VALUES = 10
 _ROWS_AS_EVIDENCE = 2_000
 
@@ -152,7 +152,8 @@ class Parser:
             if other := [found for found in seen if found != mark]:
                 fix = "Check --decimal." if self.spelling.decimal else "Write them all one way."
                 raise ValueError(
-                    f"{column.where(marks.index(other[0]))}, but the decimal mark is {mark!r}. {fix}"
+                    f"{column.where(marks.index(other[0]))}, but the decimal mark is "
+                    f"{mark!r}. {fix}"
                 )
             return mark
         doubtful = [i for i, text in enumerate(texts) if marks[i] and ("," in text or "." in text)]
@@ -183,8 +184,8 @@ class Parser:
         orders |= {self.spelling.date_order} if self.spelling.date_order else set()
         if parts and len(orders) != 1:
             raise ValueError(
-                f"{column.where(parts[0][0])}, and it is not clear whether the day or the month is "
-                "first. Give --date-order dmy or --date-order mdy, and write all dates one way."
+                f"{column.where(parts[0][0])}, and it is not clear whether the day or the "
+                "month is first. Give --date-order dmy or mdy, and write all dates one way."
             )
         dates = np.full(len(texts), "NaT", "datetime64[us]")
         has_year_last = np.array([match is not None for match in year_last])
@@ -215,8 +216,8 @@ def _is_clean(column: _Texts, fits: Array, kind: str, as_levels: bool) -> bool:
     if share >= 0.9 or (fits.sum() >= _MANY_VALUES and len(strays) <= fits.sum() / 10 + 1):
         raise ValueError(
             f"{column.where(strays[0])}, among {kind}. If that means missing, give "
-            f"--na {column.texts[strays[0]]!r}; else mend it, or give --categorical {column.name!r} or "
-            f"--exclude {column.name!r}."
+            f"--na {column.texts[strays[0]]!r}; else mend it, or give "
+            f"--categorical {column.name!r} or --exclude {column.name!r}."
         )
     return False
 
@@ -247,10 +248,9 @@ def _levels(column: _Texts) -> Array:
     for index in np.argsort(-column.counts, kind="stable"):
         spellings.setdefault(key(column.texts[index]), column.texts[index])
     levels = [spellings[key(text)] for text in column.texts]
-    if changed := [(a, b) for a, b in zip(column.texts, levels, strict=True) if a != b]:
-        note(
-            f"In column {column.name!r}, read {listing((a for a, _ in changed), 5)} as {listing((b for _, b in changed), 5)}."
-        )
+    if changed := {a: b for a, b in zip(column.texts, levels, strict=True) if a != b}:
+        typed, meant = listing(changed, 5), listing(changed.values(), 5)
+        note(f"In column {column.name!r}, read {typed} as {meant}.")
     return np.array(levels, object)
 
 

@@ -85,9 +85,7 @@ def set_up(data: DataFile, settings: Settings) -> Problem:
     X = X[usable_columns(X, [*features, *categorical, *filter(None, [by])])]
     for name in (*features, *filter(None, [by])):
         if name not in X:
-            raise ValueError(
-                f"{name!r} is the outcome, the weights or excluded, so it has no effect to show."
-            )
+            raise ValueError(f"{name!r} is the outcome, the weights or excluded: it has no effect.")
     y, task = _outcome(outcome, roles), "survival"
     if "target" in roles:
         task = settings.task or _guess_task(y)
@@ -124,8 +122,9 @@ def _outcome(outcome: pd.DataFrame, roles: dict[str, str]) -> Any:
         raise ValueError(f"--time: column {roles['time']!r} must hold numbers, none negative.")
     if event.isna().any() or not event.any():
         raise ValueError(
-            f"--event: column {roles['event']!r} must hold 1 or yes for an event, and 0 or no for a "
-            f"censored row, with some events; it has {listing(outcome['event'].unique(), 6)}. Recode it."
+            f"--event: column {roles['event']!r} must hold 1 or yes for an event, and 0 or "
+            "no for a censored row, with some events; it has "
+            f"{listing(outcome['event'].unique(), 6)}. Recode it."
         )
     return survival_outcome(time, event.astype(bool))
 
@@ -134,7 +133,7 @@ def _guess_task(y: pd.Series) -> str:
     is_few = y.dtype.kind in "iu" and y.nunique() <= min(_MOST_GUESSED_CLASSES, len(y) / 5)
     if is_few and y.nunique() > 2:
         note(
-            f"{y.name!r} has {y.nunique()} whole values, taken as classes. If not, give --task regression."
+            f"Took the {y.nunique()} values of {y.name!r} as classes; else give --task regression."
         )
     return (
         "classification"

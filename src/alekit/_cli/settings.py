@@ -23,7 +23,7 @@ class Settings:
     classes: Sequence[str] = ()
     response: Any = "auto"
     times: Sequence[float] = ()
-    bins: int = 25
+    bins: int | None = None
     by: str | None = None
     bootstrap: int = 0
     refit: bool = True

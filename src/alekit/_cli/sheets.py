@@ -72,7 +72,8 @@ def read_workbook(path: Path, sheet: str | None, header: int | None) -> Sheet:
     if sheet is not None and sheet not in book.sheet_names:
         raise ValueError(unknown("--sheet", sheet, book.sheet_names, "sheet"))
     names = book.sheet_names if sheet is None else [sheet]
-    tables = [s for s in map(book.get_sheet_by_name, names) if s.height > 1 and s.width > 1]
+    sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+    tables = [found for found in sheets if found.height > 1 and found.width > 1]
     if len(tables) > 1:
         raise ValueError(f"it has several sheets: {listing(s.name for s in tables)}. Give --sheet.")
     rows = tables[0].to_python(skip_empty_area=False) if tables else []
@@ -139,7 +140,7 @@ def _table(rows: Rows, header: int | None, separator: str | None) -> Sheet:
 
 
 def _header_position(rows: Rows) -> int:
-    """Return the first row that is as full as the table's fuller rows. Row labels may lack a name."""
+    """Return the first row as full as the table's fuller rows. Row labels may lack a name."""
     counts = [_n_filled(row) for _, row in rows[:_ROWS_SNIFFED]]
     full = np.quantile(counts, 0.8, method="lower")
     return next(
@@ -152,9 +153,11 @@ def _without_footer(body: Rows, header: list[str]) -> Rows:
         line, row = body[-1]
         first = next(cell.strip() for cell in row if cell.strip())
         is_remark = _n_filled(row) == 1 and _n_filled(header) > 2 and not _NUMBER.fullmatch(first)
-        is_total = _SUMMARY_ROW.fullmatch(first) and sum(first in other for _, other in body) == 1
+        labels = [cell for cell in row if _SUMMARY_ROW.fullmatch(cell.strip())]
+        # A word that other rows have too is a level.
+        is_total = labels and sum(labels[0] in other for _, other in body) == 1
         if not (is_remark or is_total):
             break
-        note(f"Skipped line {line} below the table: {first[:60]!r}.")
+        note(f"Skipped line {line} below the table: {(labels or [first])[0][:60]!r}.")
         body.pop()
     return body

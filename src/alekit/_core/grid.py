@@ -59,7 +59,7 @@ class Grid:
         if self.numeric:
             return positions
         if move[0] == DOWN:
-            return np.maximum(positions - 1, -1)
+            return self.pins(positions)[DOWN]
         return np.where(positions < self.n_steps, positions, -1)
 
     def step_counts(self, occupancy: Array, axis: int) -> Array:
@@ -93,7 +93,7 @@ def occupied_edges(edges: Array, sample: Sample) -> Array:
     below = sample.weight_below(edges, inclusive=True)
     below[0] = sample.weight_below(edges[0], inclusive=False)
     filled = np.flatnonzero(np.diff(below) > 0)
-    return edges[np.concatenate([filled[:1], filled + 1])]
+    return edges.take(np.concatenate([filled[:1], filled + 1]))
 
 
 def bin_positions(values: Array, edges: Array) -> Array:

@@ -191,7 +191,8 @@ def level_feature(
 
 
 def _variables(table: Table, categorical: Any) -> tuple[dict[str, Variable], frozenset[str]]:
-    singles, groups = [], {}
+    singles = []
+    groups: dict[str, list[Any]] = {}
     entries = [categorical] if isinstance(categorical, Mapping) else as_list(categorical)
     for entry in entries if categorical is not None else []:
         if isinstance(entry, Mapping):

@@ -118,7 +118,7 @@ class PandasTable(Table):
 
     @cached_property
     def _matrix(self) -> Array | None:
-        """All columns as one array, if they are numbers of one dtype and that may be a small copy."""
+        """All columns as one array, if they are numbers of one dtype and a copy is small."""
         dtype, *others = set(self.native.dtypes)
         is_plain = not others and isinstance(dtype, np.dtype) and dtype.kind in "fiu"
         is_plain &= self.native.size <= _CELLS_COPIED

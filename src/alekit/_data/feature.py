@@ -25,7 +25,7 @@ class Variable:
         if not self.one_hot:
             return table.column(self.columns[0])
         flags = table.select(self.columns).floats()
-        absent = np.isnan(flags).any(1)
+        absent = np.asarray(np.isnan(flags).any(1))
         known = flags[~absent]
         if not np.isin(known, (0, 1)).all() or (known.sum(1) > 1).any():
             raise ValueError(

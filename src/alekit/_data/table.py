@@ -15,10 +15,10 @@ from alekit._support.checks import unknown
 
 
 class Pick(NamedTuple):
-    """New content for a column: `cells[index]`, or the row's own value where index is -1."""
+    """New content for a column: `cells[rows]`, or a row's own value where its entry is -1."""
 
     cells: Any
-    index: Array
+    rows: Array
 
 
 # One copy of a table, with the columns at these positions replaced.
@@ -108,5 +108,5 @@ class Table(ABC):
             if pieces[-1] is not pick.cells or len(pieces) == 1:
                 pieces.append(pick.cells)
             start = np.intp(sum(map(len, pieces[:-1])))
-            index.append(np.where(pick.index < 0, own, pick.index + start))
+            index.append(np.where(pick.rows < 0, own, pick.rows + start))
         return pieces, np.concatenate(index)

@@ -70,7 +70,7 @@ def _variant(plan: Plan, pins: Array, corner: Corner) -> Variant:
 
 def _finite(values: Array, block: Table, plan: Plan, pins: Array, corner: Corner) -> Array:
     """Blank bad predictions that no local effect uses, and explain any other."""
-    is_bad = ~np.isfinite(values).all(1)
+    is_bad = np.asarray(~np.isfinite(values).all(1))
     for index, _ in plan.corners.get(corner, ()):
         needed = sorted({pin for other, _ in plan.contrasts[index] for pin in other})
         for row in np.flatnonzero(is_bad & (pins[needed] >= 0).all(0))[:1]:

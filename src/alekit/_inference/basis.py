@@ -102,7 +102,7 @@ class Basis:
         terms = (
             np.hstack([linear, curved[:, self.curved_kept], products]) - self.mean
         ) * self.weight
-        return terms[:, self.weight > 0]
+        return np.compress(self.weight > 0, terms, axis=1)
 
 
 def _encoded(encoders: Sequence[Encoder], rows: Array) -> tuple[Array, Array, Array]:

@@ -40,7 +40,9 @@ class _Job:
         times_drawn = np.bincount(drawn, minlength=len(table))
         model = refitter.refit(table, rng, drawn)
         found = refitter.estimates(
-            *(model, table, request.terms),
+            model,
+            table,
+            request.terms,
             lambda _: lambda part: times_drawn[part, None],
             request.main_effects,
         )
@@ -109,7 +111,9 @@ def refitting_bootstrap(
             progress.advance()
 
         run_tasks(
-            *(job, range(total), receive),
+            job,
+            range(total),
+            receive,
             n_jobs=study.n_jobs,
             expected_seconds=2 * total * refitter.seconds,
             picklable=study.predictor.adapter.picklable,
@@ -127,7 +131,10 @@ def refitting_bootstrap(
     apparent.pop("r2", None)  # it is unstable on a few out-of-bag rows
     coefficients = study.predictor.adapter.coefficients()
     return terms, Bootstrap(
-        *(len(replicates), True, request.confidence_level, tuple(failures)),
+        len(replicates),
+        True,
+        request.confidence_level,
+        tuple(failures),
         _score_columns(request, apparent, [r.scores for r in replicates]),
         _coefficient_columns(request, coefficients, [r.coefficients for r in replicates]),
     )
@@ -151,8 +158,11 @@ def _score_columns(
     own = np.array(list(apparent.values()))
     mean, low, high = _summaries(request, apparent, replicates)
     return {
-        **{"score": objects(list(apparent)), "apparent": own},
-        **{"out_of_bag": mean, "low": low, "high": high},
+        "score": objects(list(apparent)),
+        "apparent": own,
+        "out_of_bag": mean,
+        "low": low,
+        "high": high,
         "point_632": 0.368 * own + 0.632 * mean,
     }
 

@@ -12,6 +12,7 @@ from alekit._core.statistics import STATISTICS
 from alekit._core.sums import Weighting, sum_additive
 from alekit._data.binning import numeric_feature
 from alekit._data.column import Coding
+from alekit._data.containers import as_table
 from alekit._data.feature import Feature, Variable
 from alekit._data.table import Pick, Table
 from alekit._inference.projection import Projection
@@ -63,7 +64,7 @@ class ConditionalDraws:
                     self.refitter, feature.grid, rows.positions(feature)[donors], values
                 )
         drawn = rows.table.stack([{j: Pick(rows.table.cells(j), donors) for j in feature.cells}])
-        return _refitted(self.refitter, type(rows.table)(drawn), feature, rng)
+        return _refitted(self.refitter, as_table(drawn), feature, rng)
 
 
 @dataclass(frozen=True)

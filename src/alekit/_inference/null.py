@@ -55,9 +55,14 @@ def build_null(
     features = [feature for [feature] in request.terms]
     refitter = refitter.repeated(asked.n_refits(len(features)))
     null = NullDistribution(
-        *(asked.method, asked.speed, request.seed, asked.n_draws, refitter.rows.table.library),
-        *(tuple(study.predictor.outputs), request.groups.labels if request.groups else ()),
-        *(fingerprint(study, features, request.groups), {}, {}, {}, (), {}),
+        method=asked.method,
+        speed=asked.speed,
+        seed=request.seed,
+        asked_draws=asked.n_draws,
+        library=refitter.rows.table.library,
+        outputs=tuple(study.predictor.outputs),
+        groups=request.groups.labels if request.groups else (),
+        fingerprint=fingerprint(study, features, request.groups),
     )
     earlier = _earlier_run(asked.checkpoint, null)
     job: Callable[[Draw], Array]
@@ -150,7 +155,9 @@ def _run(
         try:
             while ledger.n_left:
                 run_tasks(
-                    *(job, ledger.pending(), receive),
+                    job,
+                    ledger.pending(),
+                    receive,
                     n_jobs=study.n_jobs,
                     expected_seconds=ledger.n_left * seconds_each,
                     picklable=study.predictor.adapter.picklable,
@@ -176,7 +183,9 @@ def _noise(
     serves = {name: NOISE_COLUMN + f" ({n} bins)" * several for name, n in counts.items()}
     residuals, distribution = _residuals(study)
     job = NoiseDraws(
-        *(refitter, null.seed, distribution),
+        refitter,
+        null.seed,
+        distribution,
         {serves[name]: count for name, count in counts.items()},
         linear.whole if linear else None,
     )

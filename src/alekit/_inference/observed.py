@@ -24,6 +24,7 @@ from alekit._inference.study import Study
 from alekit._inference.workload import check_result_size, warn_if_slow
 from alekit._models.predictor import Predictor
 from alekit._support.progress import Progress
+from alekit._support.threads import off_the_cluster
 
 _ROWS_SCORED = 100_000
 
@@ -89,6 +90,7 @@ class _Predictions:
         return self.kept[0]
 
 
+@off_the_cluster()
 def observe(study: Study, request: Request) -> Observed:
     source, predictor = study.source, study.predictor
     plan, predictions = Plan(features_of(request.terms), request.terms), _Predictions(study)
@@ -214,7 +216,9 @@ def _explained(
         kept = np.isfinite(own).all(1)
         both[~kept] = 0
         n_groups = len(request.groups.labels) if request.groups else 1
-        return moments([kept - 1], [1], both, Weighting(rows.weights, groups, n_groups))
+        return moments(
+            [np.where(kept, 0, -1)], [1], both, Weighting(rows.weights, groups, n_groups)
+        )
 
     # Each group's curves are centred by themselves, so variance is taken within groups.
     total, left = np.split(study.source.reduce(spreads, Moments.merge).spread.sum((0, 1, 2)), 2)

@@ -75,9 +75,8 @@ class Null:
         by_rank = np.quantile(magnitudes(self.draws, self.rounding), 1 - tail, axis=0)
         centre, scale = self._prediction
         by_t = (centre + scale * stdtrit(len(self.draws) - 1, 1 - tail)) ** 3
-        return np.maximum(
-            np.where(self._uses_ranks, by_rank, by_t), self.rounding * _ON_MODEL_SCALE
-        )
+        limits = np.where(self._uses_ranks, by_rank, by_t)
+        return np.asarray(np.maximum(limits, self.rounding * _ON_MODEL_SCALE))
 
     def bands(self) -> Array:
         """Return (groups, outputs, BAND_LEVELS, 2). Each side gets the tail 1 - sqrt(1 - alpha)."""

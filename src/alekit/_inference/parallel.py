@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from alekit._core.arrays import Array
-from alekit._support.threads import native_pools
+from alekit._support.threads import is_local, native_pools, one_thread
 
 Task = TypeVar("Task")
 # Starting worker processes costs about half of this.
@@ -26,36 +26,38 @@ class Raised:
     error: str
 
 
-class _Quiet:
-    """Silences the warnings that each of a thousand refits would repeat, and limits their threads.
+class _Shared:
+    """Global settings, which the first thread in makes and the last one out undoes."""
 
-    Both settings are global, so the first thread in sets them and the last one out restores them.
+    lock = threading.Lock()
+    users = 0
+    undo = ExitStack()
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    with _Shared.lock:
+        _Shared.users += 1
+        if _Shared.users == 1:
+            _Shared.undo.enter_context(warnings.catch_warnings(action="ignore"))
+            _Shared.undo.enter_context(native_pools("blas").limit(limits=1))
+    try:
+        yield
+    finally:
+        with _Shared.lock:
+            _Shared.users -= 1
+            if _Shared.users == 0:
+                _Shared.undo.close()
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Silence the warnings that each refit would repeat, and keep it to one thread.
+
+    That avoids oversubscribing the cores, and fixes the order in which sums are added up.
     """
-
-    _lock = threading.Lock()
-    _users = 0
-    _stack = ExitStack()
-
-    @classmethod
-    @contextmanager
-    def context(cls) -> Iterator[None]:
-        with cls._lock:
-            cls._users += 1
-            if cls._users == 1:
-                cls._stack.enter_context(warnings.catch_warnings(action="ignore"))
-                cls._stack.enter_context(native_pools("blas").limit(limits=1))
-        try:
-            # OpenMP's limit belongs to the calling thread.
-            with native_pools("openmp").limit(limits=1):
-                yield
-        finally:
-            with cls._lock:
-                cls._users -= 1
-                if cls._users == 0:
-                    cls._stack.close()
-
-
-quiet = _Quiet.context
+    with _silenced(), one_thread():
+        yield
 
 
 def _attempt(job: Callable[[Task], Any], task: Task) -> tuple[Task, Any]:
@@ -63,6 +65,11 @@ def _attempt(job: Callable[[Task], Any], task: Task) -> tuple[Task, Any]:
         return task, job(task)
     except Exception as error:
         return task, Raised(f"{type(error).__name__}: {error}")
+
+
+def _attempt_quietly(job: Callable[[Task], Any], task: Task) -> tuple[Task, Any]:
+    with quiet():
+        return _attempt(job, task)
 
 
 _unpacked: dict[str, Any] = {}
@@ -74,12 +81,11 @@ def _attempt_packed(token: str, packed: Array, task: Task) -> tuple[Task, Any]:
     if job is None:
         _unpacked.clear()
         job = _unpacked[token] = pickle.loads(packed.data)
-    with quiet():
-        return _attempt(job, task)
+    return _attempt_quietly(job, task)
 
 
 def _pack(job: Any) -> Array | None:
-    """Return the job as an array, which joblib and Dask send to each worker only once."""
+    """Return the job as an array, which joblib shares among its workers without copies."""
     import cloudpickle
 
     try:
@@ -101,18 +107,23 @@ def run_tasks(
     import joblib
 
     backend, _ = joblib.parallel.get_active_backend()
-    is_local = type(backend).__module__ == "joblib._parallel_backends"
-    is_brief = is_local and expected_seconds < _SECONDS_WORTH_WORKERS
+    is_brief = expected_seconds < _SECONDS_WORTH_WORKERS
     with ExitStack() as stack:
-        stack.enter_context(quiet())
-        if is_brief or n_jobs == 1 or (is_local and joblib.effective_n_jobs(n_jobs) == 1):
+        stack.enter_context(_silenced())
+        if n_jobs == 1 or (
+            is_local(backend) and (is_brief or joblib.effective_n_jobs(n_jobs) == 1)
+        ):
+            stack.enter_context(one_thread())
             results: Any = (_attempt(job, task) for task in tasks)
         elif not picklable or (packed := _pack(job)) is None:
             in_threads = joblib.Parallel(n_jobs, backend="threading", return_as="generator")
-            results = in_threads(joblib.delayed(_attempt)(job, task) for task in tasks)
+            results = in_threads(joblib.delayed(_attempt_quietly)(job, task) for task in tasks)
         else:
             if backend.supports_inner_max_num_threads:
                 stack.enter_context(joblib.parallel_config("loky", inner_max_num_threads=1))
+            if client := getattr(backend, "client", None):
+                # With a copy on each Dask worker, the job outlives any of them.
+                stack.enter_context(joblib.parallel_config("dask", client=client, scatter=[packed]))
             call, token = joblib.delayed(_attempt_packed), uuid.uuid4().hex
             in_workers = joblib.Parallel(n_jobs, return_as="generator")
             results = in_workers(call(token, packed, task) for task in tasks)

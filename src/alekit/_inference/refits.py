@@ -83,7 +83,11 @@ class Refitter:
         choice = EngineChoice("predict" if study.choice.wanted == "predict" else "auto", 1, 1)
         refitter = cls(
             Partition(rows.table, rows.y, rows.weights),
-            *(study.predictor, study.user_fit or adapter.refit, choice, scales, groups),
+            study.predictor,
+            study.user_fit or adapter.refit,
+            choice,
+            scales,
+            groups,
         )
         with quiet():
             return replace(refitter, seconds=refitter._control())

@@ -74,7 +74,7 @@ def _condensed(values: Array) -> tuple[Array, Array]:
 
 
 def _search(family: str, points: Array, weights: Array) -> list[float]:
-    """Maximise over the location and the logs of the rest. Some densities have a cusp, so no gradients."""
+    """Search the location and the logs of the rest, without gradients, which a cusp breaks."""
     from scipy.optimize import minimize
 
     names, shape = FAMILIES[family]

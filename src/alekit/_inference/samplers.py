@@ -61,7 +61,7 @@ class _LevelSampler(Sampler):
     def _permutation(self, rng: np.random.Generator) -> Array:
         """Swap levels between random pairs of rows, by their odds under the logistic model.
 
-        This is the conditional permutation test's sampler (Berrett, Wang, Barber and Samworth 2020).
+        This is the sampler of the conditional permutation test.
         """
         n_rows, half = len(self.rows), len(self.rows) // 2
         permutation, logits = np.arange(n_rows), self.logits

@@ -167,7 +167,7 @@ class CatBoostEstimator(Estimator):
 
 # Settings, with their synonyms, that a refit sets afresh or has no validation set for.
 _CATBOOST_REPLACED = (
-    *("iterations", "n_estimators", "num_boost_round", "num_trees", "eta", "random_seed"),
-    *("verbose", "silent", "verbose_eval", "cat_features", "text_features", "use_best_model"),
-    *("early_stopping_rounds", "od_type", "od_wait", "od_pval"),
-)
+    "iterations", "n_estimators", "num_boost_round", "num_trees", "eta", "random_seed",
+    "verbose", "silent", "verbose_eval", "cat_features", "text_features", "use_best_model",
+    "early_stopping_rounds", "od_type", "od_wait", "od_pval",
+)  # fmt: skip

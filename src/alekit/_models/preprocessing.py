@@ -11,15 +11,15 @@ AFFINE_SCALERS = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScale
 # Each output column of these depends on one input column, and their fit never sees y.
 _UNSUPERVISED = (
     *AFFINE_SCALERS,
-    *("Binarizer", "KBinsDiscretizer", "MissingIndicator", "OneHotEncoder", "OrdinalEncoder"),
-    *("PowerTransformer", "QuantileTransformer", "SimpleImputer", "SplineTransformer"),
+    "Binarizer", "KBinsDiscretizer", "MissingIndicator", "OneHotEncoder", "OrdinalEncoder",
+    "PowerTransformer", "QuantileTransformer", "SimpleImputer", "SplineTransformer",
     "VarianceThreshold",
-)
+)  # fmt: skip
 _SUPERVISED = (
-    *("GenericUnivariateSelect", "RFE", "RFECV", "SelectFdr", "SelectFpr", "SelectFromModel"),
-    *("SelectFwe", "SelectKBest", "SelectPercentile", "SequentialFeatureSelector"),
+    "GenericUnivariateSelect", "RFE", "RFECV", "SelectFdr", "SelectFpr", "SelectFromModel",
+    "SelectFwe", "SelectKBest", "SelectPercentile", "SequentialFeatureSelector",
     "TargetEncoder",
-)
+)  # fmt: skip
 
 
 def is_pipeline(estimator: Any) -> bool:

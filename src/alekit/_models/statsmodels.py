@@ -195,7 +195,7 @@ def _design_of(model: Any, data: Any) -> _Design:
     width = getattr(model, "k_exog_linear", None)
     if width is None:
         width = len(model.exog_names) if data.exog is None else data.exog.shape[1]
-    ones = [] if data.exog is None else np.flatnonzero((data.exog[:, :width] == 1).all(0))
+    ones: Any = [] if data.exog is None else np.flatnonzero((data.exog[:, :width] == 1).all(0))
     has_frame = getattr(model.data, "frame", None) is not None
     constant = next(iter(ones), None)
     return _Design(spec if has_frame else None, width, constant, smoother, list(model.exog_names))

@@ -15,9 +15,9 @@ from alekit._support.libraries import comes_from
 
 _CURVE_VALUES_AT_ONCE = 2**22
 _PROPORTIONAL_HAZARDS = (
-    *("CoxPHSurvivalAnalysis", "CoxnetSurvivalAnalysis", "GradientBoostingSurvivalAnalysis"),
+    "CoxPHSurvivalAnalysis", "CoxnetSurvivalAnalysis", "GradientBoostingSurvivalAnalysis",
     "ComponentwiseGradientBoostingSurvivalAnalysis",
-)
+)  # fmt: skip
 
 
 def survival_outcome(time: Any, event: Any) -> Array:
@@ -35,7 +35,7 @@ def events_and_times(y: Array | None) -> tuple[Array, Array] | None:
 
 
 def time_columns(knots: Array, times: Array) -> Array:
-    """Return the knot that holds each time's value. As in scikit-survival, the first starts at 0."""
+    """Return the knot with each time's value. As in scikit-survival, the first starts at 0."""
     if times.max() > knots[-1]:
         raise ValueError(
             f"times must lie within the model's follow-up, which ends at {knots[-1]:g}; "
@@ -140,7 +140,9 @@ class Lifelines(Adapter):
         }
 
     def event_times(self) -> Array | None:
-        return np.asarray(self.model.durations)[np.asarray(self.model.event_observed, bool)]
+        return np.compress(
+            np.asarray(self.model.event_observed, bool), np.asarray(self.model.durations)
+        )
 
 
 def _lifelines_formula(model: Any) -> str | None:

@@ -42,7 +42,7 @@ class UserFit:
 
 @contextmanager
 def _seeded_globals(seed: int) -> Iterator[None]:
-    """Make a fit that draws from a global generator repeatable, and leave that generator as it was."""
+    """Make a fit that draws from a global generator repeatable, and restore that generator."""
     with ExitStack() as stack:
         stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
         np.random.seed(seed)  # noqa: NPY002

@@ -11,6 +11,8 @@ from alekit._plot.style import BAND_COLOURS, FAINT, INK, line_style, shorten, ti
 from alekit._results.about import About
 from alekit._results.effect import BAND_LEVELS, Effect, Series
 
+_MOST_COUNTS = 12
+
 
 def series_label(about: About, series: Series) -> str:
     parts = [about.output_label(series.output)] if len(about.outputs) > 1 else []
@@ -28,7 +30,8 @@ def draw_curves(
 ) -> dict[str, Any]:
     """Draw the series, and return the legend's entries."""
     [axis], about = effect.axes, effect.about
-    x, entries, extras = coordinates(axis), {}, {}
+    x, entries = coordinates(axis), {}
+    extras: dict[str, Any] = {}
     others = {(s.output, s.group): s for s in compared.series()} if compared else {}
     tidy(ax)
     for index, series in enumerate(shown):
@@ -74,7 +77,7 @@ def draw_curves(
     if axis.kind == "bins":
         draw_rug(ax, "x", axis)
     elif axis.kind == "values":
-        for position, count in zip(x, counts, strict=True):
+        for position, count in zip(x, counts, strict=True) if len(x) <= _MOST_COUNTS else ():
             ax.text(
                 position,
                 0.01,

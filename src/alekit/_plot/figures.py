@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from alekit._plot.curves import draw_curves, series_label
+from alekit._plot.scales import needs_turning
 from alekit._plot.style import (
     COLOURS,
     LABEL_SIZE,
@@ -41,11 +42,6 @@ class Panel:
         [axis, *second] = self.effect.axes
         n_bars = len(axis.points) * (axis.kind == "levels" and not second)
         return min(max(-(-n_bars // _BARS_PER_PANEL), 1), 3)
-
-    @property
-    def has_turned_labels(self) -> bool:
-        axis = self.effect.axes[0]
-        return axis.kind == "levels" and sum(max(len(text), 5) + 1 for text in axis.texts) > 36
 
 
 def panels(effect: Effect, output: Any, facet: bool | None) -> list[Panel]:
@@ -93,7 +89,7 @@ def _draw(
                 raise ValueError(
                     f"compare has another grid for {effect.term!r}. Use one Explainer for both."
                 )
-            entries |= draw_curves(ax, effect, panel.shown, width, at_median, compared)
+            entries = draw_curves(ax, effect, panel.shown, width, at_median, compared) | entries
         elif kind == "lines":
             draw_lines(ax, effect, series, width)
         else:
@@ -130,7 +126,7 @@ def plot_effect(effect: Effect, ax: Axes | None, output: Any, centre: str, kind:
     inches = ax.bbox.width / ax.figure.dpi
     entries = _draw([ax], [panel], [inches], label, at_median, kind, shared=False)
     if len(effect.axes) == 1 or kind == "lines":
-        ax.set_ylabel(shorten(label, 32, 3), **literal(label))
+        ax.set_ylabel(shorten(label, 28, 3), **literal(label))
     if len(effect.axes) == 1:
         add_legend(ax, entries)
     return ax
@@ -200,11 +196,20 @@ def draw_figure(
     n_columns = max(n_columns, *(panel.width for panel in shown))
     places = _places(shown, n_columns)
     n_rows = max(row for row, _ in places) + 1
-    turned = {row for (row, _), panel in zip(places, shown, strict=True) if panel.has_turned_labels}
-
     zoom = 1.35 if total == 1 else 1
+    inches = [zoom * (_PANEL_WIDTH * panel.width - 0.3) for panel in shown]
+    turned = {
+        row
+        for (row, _), panel, length in zip(places, shown, inches, strict=True)
+        if needs_turning(panel.effect.axes[0], length)
+    }
     width = zoom * (_PANEL_WIDTH + 0.4 * is_heat_map + 1.3 * (kind == "lines"))
-    height = zoom * _PANEL_HEIGHT * n_rows + (0.9 * len(turned)) + 0.4 * is_heat_map * n_rows
+    # A heat map's levels each need a line of text.
+    tallest = max(len(p.effect.axes[-1].points) * (p.effect.axes[-1].kind != "bins") for p in shown)
+    row_height = max(
+        zoom * _PANEL_HEIGHT + 0.4 * is_heat_map, min(tallest, 60) * 0.15 * is_heat_map
+    )
+    height = row_height * n_rows + 0.9 * len(turned)
     figure = new_figure(width * n_columns + 0.7, height + 0.4, managed)
     grid = figure.add_gridspec(n_rows, n_columns)
     axes: list[Axes] = []
@@ -215,11 +220,10 @@ def draw_figure(
             axes[-1].tick_params(labelleft=False)
 
     label = scale_label(about, output, at_median)
-    inches = [zoom * (_PANEL_WIDTH * panel.width - 0.4) for panel in shown]
     entries = _draw(axes, shown, inches, label, at_median, kind, shared, compare)
     for ax, (_, column) in zip(axes, places, strict=True):
         if not is_heat_map and column == 0:
-            ax.set_ylabel(shorten(label, int(30 * zoom), 3), **literal(label))
+            ax.set_ylabel(shorten(label, int(26 * zoom), 3), **literal(label))
     widest = max(map(len, entries), default=0) + 8
     per_line = max(int(figure.get_figwidth() * 15 // widest), 1)
     add_legend(figure, entries, loc="outside lower center", ncols=min(len(entries), per_line))

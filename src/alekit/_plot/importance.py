@@ -1,8 +1,11 @@
 """Rank the terms in one plot."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 
+from alekit._core.arrays import Array
 from alekit._plot.curves import series_label
 from alekit._plot.style import (
     INK,
@@ -29,15 +32,15 @@ def plot_importance(
     ax, thickness = figure.add_subplot(), 0.75 / len(labels)
     tidy(ax)
 
-    def column(arrays: list[np.ndarray]) -> np.ndarray:
+    def column(arrays: list[Array]) -> Array:
         """Return (series, terms), with the series in the order of `Effect.series`."""
         return np.array([array.T.ravel() for array in arrays]).T
 
-    def measure(suffix: str) -> np.ndarray:
+    def measure(suffix: str) -> Array:
         return column([effect.measures[statistic + suffix] for effect in shown])
 
     rows = np.arange(len(shown)) + (np.arange(len(labels))[:, None] + 0.5) * thickness - 0.375
-    entries = {}
+    entries: dict[str, Any] = {}
     for index, (label, at, sizes) in enumerate(zip(labels, rows, measure(""), strict=True)):
         bars = ax.barh(
             at, sizes, thickness, color=line_style(index, len(labels))["color"], alpha=0.85

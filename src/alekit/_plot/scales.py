@@ -1,5 +1,6 @@
 """Lay a feature's grid along an axis: numbers, times, long tails and levels."""
 
+from itertools import pairwise
 from typing import Any
 from zoneinfo import available_timezones
 
@@ -52,7 +53,7 @@ def lay_out(ax: Axes, which: str, axis: Axis, inches: float, counts: Array | Non
         _label_levels(ruler, which, axis, inches, counts)
     elif axis.points.dtype.kind == "M":
         zone = axis.timezone if axis.timezone in available_timezones() else None
-        locator = dates.AutoDateLocator(tz=zone, minticks=3, maxticks=6)  # type: ignore[no-untyped-call]
+        locator = dates.AutoDateLocator(tz=zone, minticks=2, maxticks=6)  # type: ignore[no-untyped-call]
         ruler.set_major_locator(locator)
         ruler.set_major_formatter(dates.ConciseDateFormatter(locator, tz=zone))  # type: ignore[no-untyped-call]
     elif axis.points.dtype.kind == "m":
@@ -62,7 +63,9 @@ def lay_out(ax: Axes, which: str, axis: Axis, inches: float, counts: Array | Non
     else:
         whole = axis.points.dtype.kind in "iu"
         ruler.set_major_locator(ticker.MaxNLocator(5, integer=whole, steps=[1, 2, 5, 10]))
-    label = shorten(axis.name, int(inches * (_CHARACTERS_PER_INCH - 2)), 2) + note
+    room = int(inches * _CHARACTERS_PER_INCH)
+    label = shorten(axis.name, room, 2)
+    label += note if len(label) + len(note) <= room else note.replace(" ", "\n", 1)
     ruler.set_label_text(label, **literal(label))
 
 
@@ -76,27 +79,33 @@ def _compress(ax: Axes, which: str, points: Array) -> str:
         width = float(np.quantile(np.abs(points[points != 0]), 0.25))
         set_scale("symlog", linthresh=10 ** np.ceil(np.log10(width)))
         ruler.get_major_locator().set_params(numticks=6)
-        note = " (log scale away from 0)"
+        getattr(ax, f"set_{which}lim")(points[0] * 1.2 - width / 10, points[-1] * 1.2 + width / 10)
+        note = " (log-like scale)"
     else:
         return ""
-    ruler.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+    ruler.set_major_formatter(ticker.EngFormatter(sep="") if points[-1] > 1e4 else "{x:g}")
     ruler.set_minor_locator(ticker.NullLocator())
     return note
+
+
+def needs_turning(axis: Axis, inches: float) -> bool:
+    """Tell whether the names of the levels, each above its count, are too wide to stand level."""
+    widths = [max(len(text), 6) + 1 for text in axis.texts] if axis.kind == "levels" else []
+    return any((a + b) / 2 * len(widths) > inches * 15.5 for a, b in pairwise(widths))
 
 
 def _label_levels(ruler: Any, which: str, axis: Axis, inches: float, counts: Array | None) -> None:
     texts = [shorten(text, 22) for text in axis.texts]
     sizes = [""] * len(texts) if counts is None else [f"n={count:,.0f}" for count in counts]
-    widest = max((len(text) + 1 for text in texts + sizes), default=0)
-    is_level = which == "y" or widest * len(texts) <= inches * _CHARACTERS_PER_INCH
+    is_level = which == "y" or not needs_turning(axis, inches)
     glue = "\n" if is_level else "  "
     labels = [f"{text}{glue}{size}".rstrip() for text, size in zip(texts, sizes, strict=True)]
-    every = slice(None, None, max(-(-len(texts) // min(_MOST_LEVEL_LABELS, int(inches * 8))), 1))
+    every = slice(None, None, max(-(-len(texts) // min(_MOST_LEVEL_LABELS, int(inches * 8.5))), 1))
     turn = (
         {}
         if is_level
         else {
-            "rotation": 60 if len(texts) < 12 else 90,
+            "rotation": 45 if len(texts) < 12 else 90,
             "ha": "right",
             "va": "center",
             "rotation_mode": "anchor",

@@ -11,13 +11,13 @@ from matplotlib.figure import Figure
 
 # Okabe and Ito's colour-blind safe palette, then three of Paul Tol's.
 COLOURS = (
-    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"),
-    *("#882255", "#999933", "#332288"),
-)
+    "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000",
+    "#882255", "#999933", "#332288",
+)  # fmt: skip
 # Further lines differ in dashes too, so that they can be told apart in grey.
 _DASHES = ("-", "-", "-", "-.", "-.", "-.", ":", ":", ":", ":")
 DIVERGING = "RdBu_r"
-INK, FAINT, EMPTY = "#333333", "#8a8a8a", "#d0d0d0"
+INK, FAINT, EMPTY = "#333333", "#8a8a8a", "#cfcfcf"
 BAND_COLOURS = ("#d4d4d4", "#ebebeb")
 LABEL_SIZE, TICK_SIZE = 9.5, 8.5
 
@@ -49,7 +49,12 @@ def shorten(text: Any, width: int, lines: int = 1) -> str:
     room = width * lines
     if len(clean) > room:
         clean = f"{clean[: room - room // 3 - 1]}…{clean[-(room // 3) :]}"
-    return clean if len(clean) <= width else textwrap.fill(clean, width + 3)
+    return clean if len(clean) <= width else textwrap.fill(clean, _even_width(clean, width))
+
+
+def _even_width(text: str, width: int) -> int:
+    """Return a width that wraps the text into lines of about one length."""
+    return len(text) // -(-len(text) // width) + 5
 
 
 def literal(*texts: str, size: float = LABEL_SIZE) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.patches import Patch
+from matplotlib.patches import Patch, Rectangle
 
 from alekit._core.arrays import Array
 from alekit._core.grid import Grid
@@ -13,12 +13,20 @@ from alekit._plot.style import DIVERGING, EMPTY, FAINT, INK, add_legend, line_st
 from alekit._results.effect import Axis, Effect, Series
 
 _MOST_VECTOR_CELLS = 400
+# Hatching, as any plain shade would look like a value on the colour scale.
+_NO_ROWS: dict[str, Any] = {
+    "facecolor": "white",
+    "edgecolor": EMPTY,
+    "hatch": "/////",
+    "linewidth": 0,
+}
 
 
 def oriented(effect: Effect) -> Effect:
     """Put levels on the y axis, where their names have room."""
     first, second = effect.axes
-    return effect.transposed() if first.kind != "bins" and second.kind == "bins" else effect
+    has_more = second.kind == "bins" or len(first.points) > len(second.points)
+    return effect.transposed() if first.kind != "bins" and has_more else effect
 
 
 def cell_values(effect: Effect, series: Series) -> Array:
@@ -39,7 +47,7 @@ def draw_heat_map(
     values, (x, y) = cell_values(effect, series), map(_borders, effect.axes)
     many = values.size > _MOST_VECTOR_CELLS
     tidy(ax)
-    ax.set_facecolor(EMPTY)
+    ax.add_artist(Rectangle((0, 0), 1, 1, transform=ax.transAxes, zorder=0, **_NO_ROWS))
     mesh = ax.pcolormesh(x, y, values.T, cmap=DIVERGING, vmin=-limit, vmax=limit, rasterized=many)
     columns, rows = np.nonzero(series.counts)
     middles = ((x[1:] + x[:-1])[columns] / 2, (y[1:] + y[:-1])[rows] / 2)
@@ -58,12 +66,19 @@ def draw_heat_map(
             if axis.kind == "bins"
             else Axis(axis.name, "levels", axis.points, axis.rug, axis.timezone)
         )
-        lay_out(ax, which, as_drawn, inches)
+        lay_out(
+            ax,
+            which,
+            as_drawn,
+            inches
+            if which == "x" or axis.kind == "bins"
+            else ax.bbox.height / ax.figure.dpi * 1.15,
+        )
         if axis.kind == "bins":
             draw_rug(ax, which, axis)
     if values.size:
         ax.set(xlim=x[[0, -1]], ylim=y[[0, -1]])
-    return mesh, {"rows (dot area)": dots, "no rows": Patch(color=EMPTY)}
+    return mesh, {"rows (dot area)": dots, "no rows": Patch(**_NO_ROWS)}
 
 
 def draw_lines(ax: Axes, effect: Effect, series: Series, inches: float) -> None:
@@ -71,7 +86,7 @@ def draw_lines(ax: Axes, effect: Effect, series: Series, inches: float) -> None:
     along, levels = effect.axes
     if along.kind != "bins" or levels.kind == "bins":
         raise ValueError(
-            f"kind='lines' needs a level x numeric pair, which {effect.term} is not. Use kind='auto'."
+            f"kind='lines' needs a level x numeric pair, not {effect.term}. Use kind='auto'."
         )
     x, entries = coordinates(along), {}
     tidy(ax)

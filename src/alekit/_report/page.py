@@ -53,8 +53,13 @@ def render(
         curves=curves and _curves(curves, dependence if effects else None),
         pairs=pairs and _pairs(pairs),
         n_open=_OPEN_CURVES,
-        settings=about.settings | (pairs.about.settings if pairs else {}),
+        settings=about.settings | _pair_settings(about.settings, pairs),
     )
+
+
+def _pair_settings(shared: dict[str, str], pairs: Effects | None) -> dict[str, str]:
+    own = pairs.about.settings if pairs else {}
+    return {f"{name} (pairs)": text for name, text in own.items() if shared.get(name) != text}
 
 
 def _image(figure: Any) -> dict[str, Any]:

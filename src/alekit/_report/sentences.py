@@ -73,7 +73,7 @@ def _turning_points(values: Array) -> list[int]:
 
 
 def _course(name: str, values: Array, texts: list[str]) -> str:
-    legs = []
+    legs: list[str] = []
     for start, end in pairwise(_turning_points(values)):
         change = values[end] - values[start]
         span = (
@@ -101,7 +101,8 @@ def _verdict(about: About, series: Series) -> str:
         else f"p {'≈' if about.testing.approximate else '='} {text}"
     )
     if p > _ALPHA:
-        return f"; chance could explain this ({stated})"
+        others = " and the other features" * (about.testing.method == "conditional")
+        return f"; chance{others} could explain this ({stated})"
     if adjusted > _ALPHA:
         return (
             f"; this is more than chance ({stated}), but not after allowing for the number of tests"

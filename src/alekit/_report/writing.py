@@ -30,9 +30,7 @@ def report(
         if result is None:
             continue
         if not isinstance(result, Effects):
-            raise TypeError(
-                f"report takes results of effects() and interactions(); got {type(result).__name__}."
-            )
+            raise TypeError(f"report takes results such as effects(); got {type(result).__name__}.")
         if by_kind.setdefault(result.about.kind, result) is not result:
             raise ValueError(f"report got two results of {result.about.kind}(). Pass one of each.")
     if not by_kind:

@@ -125,7 +125,7 @@ class Effect(Frozen):
         return plot_effect(self, ax, output, centre, kind)
 
     def _public(self, array: Array) -> Array:
-        return np.moveaxis(array, 0, -1) if self.groups else array[0]  # type: ignore[no-any-return]
+        return np.moveaxis(array, 0, -1) if self.groups else array[0]
 
     def series(self) -> Iterator[Series]:
         for k, output in enumerate(self.outputs):

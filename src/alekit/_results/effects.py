@@ -18,9 +18,9 @@ from alekit._support.checks import unknown
 from alekit._support.files import StrPath
 
 _IN_REPR = (
-    *("term", "output", "group", "aled", "aled_low", "aled_high", "aler_min", "aler_max"),
-    *("naled", "heterogeneity", "n_missing", "aled_p", "aled_p_holm"),
-)
+    "term", "output", "group", "aled", "aled_low", "aled_high", "aler_min", "aler_max",
+    "naled", "heterogeneity", "n_missing", "aled_p", "aled_p_holm",
+)  # fmt: skip
 
 
 class UnknownTerm(KeyError, ValueError):
@@ -105,7 +105,7 @@ class Effects(Frozen, Mapping[Any, Effect]):
         return tables.statistics_table(self.terms).frame(self.about.library)
 
     def regions(self) -> Any:
-        """Return the stretches of each feature that are below, inside or above the 0.05 null band."""
+        """Return the stretches of each feature below, inside or above the 0.05 null band."""
         if self.about.testing is None:
             raise ValueError("regions() needs a null band. Call effects(p_values=True).")
         return tables.regions_table(self.terms).frame(self.about.library)

@@ -1,6 +1,6 @@
 """The result of `null_distribution()`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from alekit._support.files import StrPath
 
 # From this many draws on, p-values come from ranks at either speed.
 EXACT_DRAWS = 99
-_DETERMINED = 0.95
+_DETERMINED = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,11 +59,11 @@ class NullDistribution(Frozen):
     outputs: tuple[Any, ...]
     groups: tuple[Any, ...]
     fingerprint: Fingerprint
-    serves: dict[str, str]  # for each feature, its key in `draws`
-    draws: dict[str, Array]  # (draws, groups, outputs, STATISTICS)
-    numbers: dict[str, Array]  # of the draws that succeeded
-    failures: tuple[Failure, ...]
-    determination: dict[str, float]  # R-squared of each feature on the others
+    serves: dict[str, str] = field(default_factory=dict)  # each feature's key in `draws`
+    draws: dict[str, Array] = field(default_factory=dict)  # (draws, groups, outputs, STATISTICS)
+    numbers: dict[str, Array] = field(default_factory=dict)  # of the draws that succeeded
+    failures: tuple[Failure, ...] = ()
+    determination: dict[str, float] = field(default_factory=dict)  # R-squared on the others
     complete: bool = False  # a checkpoint of a run in progress is not
     residuals: Array | None = None
     residual_distribution: FittedDistribution | None = None

@@ -140,8 +140,10 @@ def regions_table(effects: Sequence[Effect]) -> Columns:
             "feature": np.full(len(starts), effect.term, object),
             **_keys(effect, series, len(starts)),
             "region": objects(["below", "inside", "above"])[sides[starts] + 1],
-            **{"x_start": x[first], "x_end": x[last]},
-            **{"level_start": level[first], "level_end": level[last]},
+            "x_start": x[first],
+            "x_end": x[last],
+            "level_start": level[first],
+            "level_end": level[last],
             "count": rows_below[last + 1] - rows_below[first],
         }
 

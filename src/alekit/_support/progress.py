@@ -38,7 +38,7 @@ class Progress:
             console=console.Console(stderr=True),
             redirect_stdout=False,
         )
-        bar.add_task(self._label, total=self.total, completed=self._done)
+        bar.add_task(self._label, total=self.total, completed=int(self._done))
         bar.start()
         return bar
 

@@ -8,7 +8,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -51,6 +51,20 @@ def one_thread() -> Iterator[None]:
     import joblib
 
     with native_pools("openmp").limit(limits=1), joblib.parallel_config("sequential"):
+        yield
+
+
+def is_local(backend: Any) -> bool:
+    return type(backend).__module__ == "joblib._parallel_backends"
+
+
+@contextmanager
+def off_the_cluster() -> Iterator[None]:
+    """Keep a joblib cluster, which is meant for refits, out of the given model's own predict."""
+    import joblib
+
+    backend, _ = joblib.parallel.get_active_backend()
+    with nullcontext() if is_local(backend) else joblib.parallel_config("loky", n_jobs=1):
         yield
 
 

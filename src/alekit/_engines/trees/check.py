@@ -85,10 +85,13 @@ def _probes(engine: TreeEngine, grid: Any) -> Any:
 
 
 def _with_cells(X: Any, rows: Array, columns: Array, values: Array) -> Any:
-    if hasattr(X, "tolil") or (isinstance(X, np.ndarray) and X.dtype.kind == "f"):
-        editable = X if isinstance(X, np.ndarray) else X.astype(float).tolil()
+    if hasattr(X, "tolil"):
+        editable = X.astype(float).tolil()
         editable[rows, columns] = values
-        return editable if isinstance(X, np.ndarray) else editable.tocsr()
+        return editable.tocsr()
+    if isinstance(X, np.ndarray) and X.dtype.kind == "f":
+        X[rows, columns] = values
+        return X
     table, changed = as_table(X), {}
     for position in np.unique(columns).tolist():
         column = table.column(position)

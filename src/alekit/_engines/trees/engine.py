@@ -86,8 +86,13 @@ class TreeEngine:
 
         def fill(rows: slice) -> None:
             margins, changes = walk(
-                *(self.ensemble, self.reading.base, np.asarray(matrix[rows], float)),
-                *(self.columns.at_points, owners, pins[:, rows], slots),
+                self.ensemble,
+                self.reading.base,
+                np.asarray(matrix[rows], float),
+                self.columns.at_points,
+                owners,
+                pins[:, rows],
+                slots,
             )
             predictions[rows] = self.response(margins)
             if slots.corners is not None:

@@ -72,8 +72,15 @@ def _helper(function: F) -> F:
 
 @_compiled(
     *[_strided("i8")] * 3,
-    *(_strided("f8"), _strided("u4"), _strided("f8", 2), numba.float64),
-    *(_dense(SPLIT), _dense("f8", 2), numba.int64, numba.int64, _dense("i4")),
+    _strided("f8"),
+    _strided("u4"),
+    _strided("f8", 2),
+    numba.float64,
+    _dense(SPLIT),
+    _dense("f8", 2),
+    numba.int64,
+    numba.int64,
+    _dense("i4"),
 )
 def pack(
     left: Array,
@@ -401,9 +408,23 @@ def _collect(
 
 
 @_compiled(
-    *(_dense(SPLIT), _dense("u4"), _dense("f8", 2), _dense("i4"), _dense("i4"), _dense("f8", 3)),
-    *(_dense("u8", 2), _dense("i4"), _dense("i4", 2), _dense("i4", 3), _dense("f8", 2)),
-    *(_dense("f8", 3), _dense("u4"), _dense("i8"), _dense(PATH), _dense("i4"), _dense("u8")),
+    _dense(SPLIT),
+    _dense("u4"),
+    _dense("f8", 2),
+    _dense("i4"),
+    _dense("i4"),
+    _dense("f8", 3),
+    _dense("u8", 2),
+    _dense("i4"),
+    _dense("i4", 2),
+    _dense("i4", 3),
+    _dense("f8", 2),
+    _dense("f8", 3),
+    _dense("u4"),
+    _dense("i8"),
+    _dense(PATH),
+    _dense("i4"),
+    _dense("u8"),
 )
 def walk(
     splits: Array,

@@ -143,10 +143,10 @@ def read_histogram_boosting(model: Any, predictor: Predictor) -> Reading:
         left[node], right[node] = right[node], left[node]
 
     # The model moves its categorical columns to the front.
-    is_category = model.is_categorical_ if model.is_categorical_ is not None else []
-    order = np.arange(model.n_features_in_)
-    if np.any(is_category):
-        order = np.argsort(~is_category, kind="stable")
+    is_category = np.zeros(model.n_features_in_, bool)
+    if model.is_categorical_ is not None:
+        is_category = model.is_categorical_
+    order = np.argsort(~is_category, kind="stable")
 
     def encode(X: Any) -> Array:
         matrix: Array = model._preprocess_X(X, reset=False)

@@ -106,7 +106,7 @@ def _vector_leaves(tree: dict[str, Any], width: int) -> Array:
         return np.asarray(tree["base_weights"], np.float32).reshape(-1, width).astype(float)
     # A leaf's right child is its number among the leaves.
     leaves = np.asarray(tree["leaf_weights"], np.float32).reshape(-1, width).astype(float)
-    return leaves.take(tree["right_children"], axis=0, mode="clip")
+    return np.asarray(leaves.take(tree["right_children"], axis=0, mode="clip"))
 
 
 def _bit_words(codes: Sequence[int]) -> Array:

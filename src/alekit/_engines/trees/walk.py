@@ -25,7 +25,9 @@ def pack(reading: Reading, n_threads: int) -> Ensemble:
         chunk = chunks[index]
         places = np.empty(len(chunk.left), np.int32)
         kernel.pack(
-            *(np.asarray(array, np.int64) for array in (chunk.left, chunk.right, chunk.column)),
+            np.asarray(chunk.left, np.int64),
+            np.asarray(chunk.right, np.int64),
+            np.asarray(chunk.column, np.int64),
             np.asarray(chunk.threshold, float),
             np.asarray(chunk.rule, np.uint32),
             np.asarray(chunk.values, float),
@@ -125,8 +127,20 @@ def walk(
     done, room = 0, 8 * n_rows + 2 * kernel.PATHS_AT_ONCE
     while done < len(roots):
         done += kernel.walk(
-            *(splits, sets, leaves, roots[done:], first_outputs[done:], cube, ranges, owners),
-            *(slots.singles, slots.pairs, margins, changes, rows, stack),
+            splits,
+            sets,
+            leaves,
+            roots[done:],
+            first_outputs[done:],
+            cube,
+            ranges,
+            owners,
+            slots.singles,
+            slots.pairs,
+            margins,
+            changes,
+            rows,
+            stack,
             np.empty(room, kernel.PATH),
             np.empty(room, np.int32),
             np.empty(room, np.uint64),

@@ -1,0 +1,220 @@
+"""The command line, from arguments to files and exit codes."""
+
+import json
+import subprocess
+import sys
+import warnings
+from typing import NamedTuple
+
+import catboost
+import joblib
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+import skops.io
+import xgboost
+from helpers import DATA, mixed
+from pandas.testing import assert_frame_equal
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+
+import alekit
+from alekit._cli.app import main
+
+X, y = mixed(150)
+X["g"] = X.g.cat.reorder_categories(list("pqrstu"))
+
+
+class Run(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def statistics(self):
+        assert self.code == 0, self.err
+        return pd.DataFrame(json.loads(self.out)["statistics"])
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(warnings, "showwarning", warnings.showwarning)
+    monkeypatch.delenv("ALEKIT_DEBUG", raising=False)
+    X.assign(y=y).to_csv("data.csv", index=False)
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["alekit", "explain", *line.split()])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return Run(stop.value.code, *capsys.readouterr())
+
+    return run
+
+
+def test_demo_writes_the_full_report(tmp_path):
+    done = subprocess.run(
+        [sys.executable, "-m", "alekit", "demo"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert "Out-of-bag score: R" in done.stdout
+    page = (tmp_path / "alekit-demo.html").read_text("utf-8")
+    assert all(part in page for part in ["95% interval", "Holm p", "The strongest pairs", "Temp"])
+
+
+def test_diamonds_by_default_prints_statistics_and_writes_the_plot(run, tmp_path):
+    done = run(f"{DATA / 'diamonds.csv'} --target PRICE")
+    assert "Out-of-bag score: R² 0.9" in done.out
+    assert "clarity" in done.out
+    assert (tmp_path / "diamonds-effects.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_json_is_repeatable_and_equals_the_saved_result(run):
+    line = "data.csv --target y --fit linear --features a,g --p-values --bootstrap 5"
+    line += " --pairs a:g --json"
+    first = run(f"{line} --out fx.alekit")
+    assert first.out == run(line).out != run(f"{line} --seed 1").out
+    assert "data.csv" not in first.out
+    assert_frame_equal(first.statistics, alekit.load("fx.alekit").statistics())
+    assert json.loads(first.out)["pairs"][0]["term"] == "a:g"
+
+
+@pytest.mark.parametrize("fit", ["forest", "boosting", "linear"])
+@pytest.mark.parametrize(
+    "outcome", ["--target y --weights w", "--target label --class HIGH", "--time days --event died"]
+)
+def test_each_built_in_model_on_a_messy_frame(run, fit, outcome):
+    rng = np.random.default_rng(0)
+    frame = mixed(150, missing=True)[0].assign(
+        id=range(150),
+        remark=[f"free text {i}" for i in range(150)],
+        when=pd.date_range("2020", periods=150)[rng.permutation(150)],
+        smoker=rng.choice(["TRUE", "FALSE", ""], 150),
+    )
+    columns = {
+        "y": y,
+        "w": 1 + X.flag,
+        "label": np.where(y > y.median(), "high", "low"),
+        "days": np.exp(-y / 3),
+        "died": "yes",
+    }
+    frame.assign(
+        **{name: values for name, values in columns.items() if name in outcome.split()}
+    ).to_csv("data.csv", index=False)
+    done = run(f"data.csv {outcome} --fit {fit} --json")
+    assert set(done.statistics.term) == {"a", "k", "flag", "g", "when", "smoker"}
+    assert done.statistics.term[0] in ("a", "k", "g")
+    assert "Left out 'id'" in done.err
+    assert "Left out 'remark'" in done.err
+    score = json.loads(done.out)["score"]
+    assert 0.5 < next(score[name] for name in ("r2", "auc", "concordance") if name in score) < 1
+
+
+def saved_models():
+    encoder = make_column_transformer((OneHotEncoder(), ["g"]), remainder="passthrough")
+    forest = make_pipeline(encoder, RandomForestRegressor(5))
+    boosted = xgboost.XGBRegressor(n_estimators=5, enable_categorical=True)
+    cats = catboost.CatBoostRegressor(5, cat_features=["g"], verbose=0, allow_writing_files=False)
+    return {
+        "m.skops": (forest, skops.io.dump),
+        "m.joblib --allow-pickle": (forest, joblib.dump),
+        "m.json": (boosted, type(boosted).save_model),
+        "m.ubj": (boosted, type(boosted).save_model),
+        "m.txt": (
+            lightgbm.LGBMRegressor(n_estimators=5, verbose=-1),
+            lambda m, path: m.booster_.save_model(path),
+        ),
+        "m.cbm": (cats, type(cats).save_model),
+    }
+
+
+@pytest.mark.parametrize("flags", saved_models())
+def test_saved_models_give_the_librarys_result(run, flags):
+    model, save = saved_models()[flags]
+    save(model.fit(X, y), flags.split()[0])
+    X.assign(y=y, extra="text").iloc[:, ::-1].to_csv("data.csv", index=False)
+    expected = alekit.Explainer(model, X, y.rename("y")).effects().statistics()
+    assert_frame_equal(
+        run(f"data.csv --model {flags} --target y --json").statistics, expected, atol=1e-5
+    )
+
+
+def test_files_that_can_run_code_need_the_flag(run):
+    model = make_pipeline(FunctionTransformer(np.loadtxt), RandomForestRegressor())
+    joblib.dump(model, "m.pkl")
+    skops.io.dump(model, "m.skops")
+    for name in ("m.pkl", "m.skops"):
+        done = run(f"data.csv --model {name}")
+        assert (done.code, "--allow-pickle" in done.err) == (2, True)
+
+
+def test_tables_keep_text_as_text(run):
+    levels = dict(zip("pqrstu", ["=1+1", "@x", "-1", "<script>", "$a_$", "+cmd"], strict=True))
+    X.assign(y=y, g=X.g.map(levels)).rename(columns={"a": "=A1"}).to_csv("data.csv", index=False)
+    assert run("data.csv --target y --fit linear --tables out --by flag --pairs all").code == 0
+    effects = pd.read_csv("out/effects.csv", dtype=str)
+    assert set(effects.level[effects.feature == "g"]) == {
+        "'=1+1",
+        "'@x",
+        "-1",
+        "<script>",
+        "$a_$",
+        "'+cmd",
+    }
+    assert "'=A1" in set(pd.read_csv("out/statistics.csv").term)
+    assert len(pd.read_csv("out/pair_statistics.csv")) == 3
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("absent.csv --target y", "no file absent.csv"),
+        ("data.csv", "--target"),
+        ("data.csv --target flg", "Did you mean 'flag'?"),
+        ("data.csv --target y --pairs a:z", "no column 'z'"),
+        ("data.csv --target y --out nowhere/r.html", "does not exist"),
+        ("data.csv --target y --out r.docx", "must end in"),
+        ("data.csv --target y --checkpoint data.csv", "over the input"),
+        ("effects.csv --target y --tables .", "over the input"),
+        ("data.csv --time a", "both --time and --event"),
+        ("data.csv --time k --event flag", "none negative"),
+        ("data.csv --target g --task regression", "needs numbers"),
+        ("data.csv --target y --model absent.cbm", "no model file"),
+        ("data.csv --target y --bins 0", "--bins"),
+    ],
+)
+def test_mistakes_fail_before_the_work(run, tmp_path, line, message):
+    X.assign(y=y).to_csv("effects.csv")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    done = run(line)
+    assert (done.code, done.out) == (2, "")
+    assert message in done.err
+    assert "Fitting" not in done.err
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("module", "line", "extra"),
+    [
+        ("python_calamine", "data.xlsx --target y", "excel"),
+        ("pyarrow", "data.parquet --target y", "parquet"),
+        ("sksurv.ensemble", "data.csv --time flag --event event", "survival"),
+        ("skops.io", "data.csv --model PK", "skops"),
+        ("lightgbm", "data.csv --model tree", "lightgbm"),
+        ("xgboost", "data.csv --model {learner", "xgboost"),
+        ("catboost", "data.csv --model CBM1", "catboost"),
+    ],
+)
+def test_a_missing_library_names_its_extra(run, tmp_path, monkeypatch, module, line, extra):
+    X.assign(event=1).to_csv("data.csv", index=False)
+    for name in ("data.xlsx", "data.parquet", "PK", "tree", "{learner", "CBM1"):
+        (tmp_path / name).write_text(name)
+    monkeypatch.setitem(sys.modules, module, None)
+    assert f'".[{extra}]"' in run(line).err
+
+
+def test_help_has_examples(run):
+    assert "--target price" in run("--help").out
