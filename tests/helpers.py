@@ -9,11 +9,6 @@ from numpy.testing import assert_allclose
 import alekit
 
 DATA = Path(__file__).parent / "data"
-DIAMOND_LEVELS = {
-    "cut": ["Fair", "Good", "Very Good", "Premium", "Ideal"],
-    "color": list("DEFGHIJ"),
-    "clarity": ["I1", "SI2", "SI1", "VS2", "VS1", "VVS2", "VVS1", "IF"],
-}
 
 
 def airquality():
@@ -22,8 +17,7 @@ def airquality():
 
 
 def diamonds():
-    dtypes = {name: pd.CategoricalDtype(levels) for name, levels in DIAMOND_LEVELS.items()}
-    X = pd.read_csv(DATA / "diamonds.csv", dtype=dtypes)
+    X = alekit.datasets.load_diamonds()
     return X.drop(columns="price"), X["price"]
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 import skops.io
 import xgboost
-from helpers import DATA, mixed
+from helpers import mixed
 from pandas.testing import assert_frame_equal
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestRegressor
@@ -66,7 +66,8 @@ def test_demo_writes_the_full_report(tmp_path):
 
 
 def test_diamonds_by_default_prints_statistics_and_writes_the_plot(run, tmp_path):
-    done = run(f"{DATA / 'diamonds.csv'} --target PRICE")
+    alekit.datasets.load_diamonds().to_csv("diamonds.csv", index=False)
+    done = run("diamonds.csv --target PRICE")
     assert "Out-of-bag score: R² 0.9" in done.out
     assert "clarity" in done.out
     assert (tmp_path / "diamonds-effects.png").read_bytes().startswith(b"\x89PNG")

@@ -120,8 +120,10 @@ def test_refits_on_the_cluster_equal_local_ones_and_send_the_data_once(client, t
             die()
         return RandomForestRegressor(3, max_depth=4, random_state=0).fit(X, y)
 
+    model = fit(X, y)
+
     def results(n_jobs):
-        explainer = Explainer(fit(X, y), X, y, fit=fit, n_jobs=n_jobs)
+        explainer = Explainer(model, X, y, fit=fit, n_jobs=n_jobs)
         null = explainer.null_distribution(["a", "d"], n_draws=30)
         return null.table(), explainer.effects("a", bootstrap=10).table()
 

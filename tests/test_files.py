@@ -57,6 +57,8 @@ SAME = {
     "title": "Sales, by day\n\nExported;today\n" + TEXT,
     "Excel's separator line": "sep=;\n" + EUROPEAN,
     "empty rows": TEXT.replace("\n0", "\n\n,,,\n  \n0") + ",,,\n",
+    "a rule below the header": TEXT.replace("day\n", "day\n-,-,-,-\n"),
+    "NUL padding": TEXT.replace("fair", "fair\0"),
     "spaces": TEXT.replace(",", " , "),
     "trailing separators": TEXT.replace("\n", ",\n"),
     "row labels": CLEAN.to_csv(),

@@ -50,7 +50,7 @@ def read_text(path: Path, separator: str | None, encoding: str | None, header: i
         )
     if not encoding and match.encoding == "cp1252":
         note("Read the file as Windows-1252. If names look wrong, give --encoding.")
-    text = str(match).removeprefix("\ufeff")
+    text = str(match).removeprefix("\ufeff").replace("\0", "")
 
     if separator is None:
         sample = "\n".join(text[:100_000].splitlines()[:_ROWS_SNIFFED])
@@ -90,7 +90,7 @@ def _cell_text(value: Any) -> str:
 
 
 def tidy(text: str) -> str:
-    return unicodedata.normalize("NFC", text.replace("\0", "")).strip()
+    return unicodedata.normalize("NFC", text).strip()
 
 
 def _n_filled(row: list[str]) -> int:
@@ -98,7 +98,10 @@ def _n_filled(row: list[str]) -> int:
 
 
 def _table(rows: Rows, header: int | None, separator: str | None) -> Sheet:
-    rows = [(line, row) for line, row in rows if "".join(row).strip() and line >= (header or 0)]
+    # A row of dashes is a rule, or says that the columns have no units.
+    rows = [
+        (at, row) for at, row in rows if "".join(row).strip(" \t\xa0-=") and at >= (header or 0)
+    ]
     if len(rows) < 2:
         raise ValueError("it has no rows of data.")
     start = 0 if header else _header_position(rows)

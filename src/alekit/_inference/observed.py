@@ -24,7 +24,6 @@ from alekit._inference.study import Study
 from alekit._inference.workload import check_result_size, warn_if_slow
 from alekit._models.predictor import Predictor
 from alekit._support.progress import Progress
-from alekit._support.threads import off_the_cluster
 
 _ROWS_SCORED = 100_000
 
@@ -90,7 +89,6 @@ class _Predictions:
         return self.kept[0]
 
 
-@off_the_cluster()
 def observe(study: Study, request: Request) -> Observed:
     source, predictor = study.source, study.predictor
     plan, predictions = Plan(features_of(request.terms), request.terms), _Predictions(study)

@@ -14,6 +14,7 @@ from alekit._models.adapter import RESPONSES, SURVIVAL_RESPONSES, TIMED_RESPONSE
 from alekit._models.functions import Function
 from alekit._models.survival import events_and_times
 from alekit._support.checks import as_list, check_choice, listing, unknown
+from alekit._support.threads import off_the_cluster
 
 
 class Predictor:
@@ -72,7 +73,8 @@ class Predictor:
 
     def __call__(self, X: Any) -> Array:
         n_rows = X.shape[0]
-        answer = self.adapter.predict(X, self.response, self.times)
+        with off_the_cluster():
+            answer = self.adapter.predict(X, self.response, self.times)
         matrix = _as_matrix(answer, n_rows)
         if self.response == "proba" and isinstance(self.adapter, Function):
             self._check_probabilities(matrix)

@@ -11,8 +11,6 @@ from alekit._plot.style import BAND_COLOURS, FAINT, INK, line_style, shorten, ti
 from alekit._results.about import About
 from alekit._results.effect import BAND_LEVELS, Effect, Series
 
-_MOST_COUNTS = 12
-
 
 def series_label(about: About, series: Series) -> str:
     parts = [about.output_label(series.output)] if len(about.outputs) > 1 else []
@@ -77,17 +75,6 @@ def draw_curves(
     if axis.kind == "bins":
         draw_rug(ax, "x", axis)
     elif axis.kind == "values":
-        for position, count in zip(x, counts, strict=True) if len(x) <= _MOST_COUNTS else ():
-            ax.text(
-                position,
-                0.01,
-                f"{count:,.0f}",
-                transform=ax.get_xaxis_transform(),
-                ha="center",
-                va="bottom",
-                fontsize=7,
-                color=FAINT,
-            )
         ax.margins(x=0.08)
     ax.use_sticky_edges = False
     ax.margins(y=0.08)

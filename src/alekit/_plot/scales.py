@@ -1,6 +1,5 @@
 """Lay a feature's grid along an axis: numbers, times, long tails and levels."""
 
-from itertools import pairwise
 from typing import Any
 from zoneinfo import available_timezones
 
@@ -58,6 +57,8 @@ def lay_out(ax: Axes, which: str, axis: Axis, inches: float, counts: Array | Non
         ruler.set_major_formatter(dates.ConciseDateFormatter(locator, tz=zone))  # type: ignore[no-untyped-call]
     elif axis.points.dtype.kind == "m":
         note = f" ({_duration_unit(axis)})"
+    elif axis.kind == "values" and _has_room_for_labels(axis, inches):
+        _label_levels(ruler, which, axis, inches, counts)
     elif _is_long_tailed(axis):
         note = _compress(ax, which, coordinates(axis))
     else:
@@ -88,18 +89,25 @@ def _compress(ax: Axes, which: str, points: Array) -> str:
     return note
 
 
+def _has_room_for_labels(axis: Axis, inches: float) -> bool:
+    """Tell whether each point's name, above its count, clears its neighbours'."""
+    at, widths = coordinates(axis), np.array([max(len(text), 5) + 1 for text in axis.texts])
+    if len(at) < 2:
+        return True
+    room = np.diff(at) / np.ptp(at) * (1 - 1 / len(at)) * inches * 15.5
+    return bool(((widths[1:] + widths[:-1]) / 2 <= room).all())
+
+
 def needs_turning(axis: Axis, inches: float) -> bool:
-    """Tell whether the names of the levels, each above its count, are too wide to stand level."""
-    widths = [max(len(text), 6) + 1 for text in axis.texts] if axis.kind == "levels" else []
-    return any((a + b) / 2 * len(widths) > inches * 15.5 for a, b in pairwise(widths))
+    return axis.kind == "levels" and not _has_room_for_labels(axis, inches)
 
 
 def _label_levels(ruler: Any, which: str, axis: Axis, inches: float, counts: Array | None) -> None:
     texts = [shorten(text, 22) for text in axis.texts]
     sizes = [""] * len(texts) if counts is None else [f"n={count:,.0f}" for count in counts]
     is_level = which == "y" or not needs_turning(axis, inches)
-    glue = "\n" if is_level else "  "
-    labels = [f"{text}{glue}{size}".rstrip() for text, size in zip(texts, sizes, strict=True)]
+    pattern = "{}" if counts is None else "{}\n{}" if is_level else "{} ({})"
+    labels = [pattern.format(*pair) for pair in zip(texts, sizes, strict=True)]
     every = slice(None, None, max(-(-len(texts) // min(_MOST_LEVEL_LABELS, int(inches * 8.5))), 1))
     turn = (
         {}
@@ -111,8 +119,8 @@ def _label_levels(ruler: Any, which: str, axis: Axis, inches: float, counts: Arr
             "rotation_mode": "anchor",
         }
     )
-    style = literal(*texts, size=TICK_SIZE - (not is_level))
-    ruler.set_ticks(np.arange(len(texts))[every], labels[every], **style, **turn)
+    style = literal(*texts, size=TICK_SIZE - (not is_level or len(texts) > 5))
+    ruler.set_ticks(coordinates(axis)[every], labels[every], **style, **turn)
 
 
 def draw_rug(ax: Axes, which: str, axis: Axis) -> None:

@@ -4,7 +4,13 @@ from importlib import resources
 
 import pandas as pd
 
-__all__ = ["load_airquality"]
+__all__ = ["load_airquality", "load_diamonds"]
+
+_DIAMOND_LEVELS = {
+    "cut": ["Fair", "Good", "Very Good", "Premium", "Ideal"],
+    "color": list("DEFGHIJ"),
+    "clarity": ["I1", "SI2", "SI1", "VS2", "VS1", "VVS2", "VVS1", "IF"],
+}
 
 
 def load_airquality() -> pd.DataFrame:
@@ -16,3 +22,13 @@ def load_airquality() -> pd.DataFrame:
     """
     with resources.files(__name__).joinpath("airquality.csv").open("rb") as file:
         return pd.read_csv(file)
+
+
+def load_diamonds() -> pd.DataFrame:
+    """Return the price, size and grades of 1,000 diamonds, as a pandas frame.
+
+    These are the rows of ggplot2's `diamonds` that the examples of R's `ale` package sample.
+    """
+    dtypes = {name: pd.CategoricalDtype(levels) for name, levels in _DIAMOND_LEVELS.items()}
+    with resources.files(__name__).joinpath("diamonds.csv").open("rb") as file:
+        return pd.read_csv(file, dtype=dtypes)

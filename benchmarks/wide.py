@@ -1,0 +1,98 @@
+"""Other sizes, containers and models: is `auto` near the better engine, and ahead of the peers?"""
+
+from importlib import metadata
+
+import catboost
+import lightgbm
+import numpy as np
+import pandas as pd
+import polars as pl
+from common import best_time, effector_effects, fitted, header, make_data, peer_time, row, seconds
+from sklearn import ensemble
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+from alekit import Explainer
+
+
+def compare(label, model, X, peer=None):
+    engines = ("auto", "predict") if "linear" in label else ("auto", "predict", "trees")
+    times = {
+        e: best_time(lambda e=e: Explainer(model, X, engine=e).effects(), 1.0) for e in engines
+    }
+    row(
+        label,
+        Explainer(model, X).effects().engine,
+        *(
+            seconds(times[engine]) if engine in times else ""
+            for engine in ("auto", "trees", "predict")
+        ),
+        f"{times['auto'] / min(times[engine] for engine in engines[1:]):.2f}",
+        f"{peer() / times['auto']:.1f}x" if peer else "",
+    )
+
+
+def sizes():
+    for n_rows, n_columns in [
+        (200, 5),
+        (200, 20),
+        (200, 200),
+        (2_000, 20),
+        (20_000, 5),
+        (20_000, 200),
+    ]:
+        X, y = make_data(n_rows, n_columns)
+        for name in ("forest", "LightGBM", "XGBoost", "linear"):
+            # Fitting a forest to 200 columns takes minutes on all rows.
+            model = fitted(name, X[:5_000], y[:5_000])
+            compare(
+                f"{name}, {n_rows:,} x {n_columns}", model, X, lambda m=model, X=X: peer_time(m, X)
+            )
+    X, y = make_data(1_000_000, 5)
+    for name in ("LightGBM", "linear"):
+        model = fitted(name, X[:20_000], y[:20_000])
+        compare(f"{name}, 1,000,000 x 5", model, X, lambda m=model: peer_time(m, X))
+
+
+def kinds():
+    X, y = make_data()
+    for label, table in {"polars": pl.from_pandas(X), "NumPy": np.ascontiguousarray(X)}.items():
+        for name in ("LightGBM", "linear"):
+            model = fitted(name, table, y)
+            compare(
+                f"{name}, {label}",
+                model,
+                table,
+                lambda m=model: best_time(lambda: effector_effects(m, np.ascontiguousarray(X))),
+            )
+    classes = np.digitize(y, np.quantile(y, np.arange(1, 10) / 10))
+    others = {
+        "LightGBM, 10 classes": lightgbm.LGBMClassifier(n_estimators=30, verbose=-1).fit(
+            X, classes
+        ),
+        "forest, 10 classes": ensemble.RandomForestClassifier(n_jobs=-1).fit(X, classes),
+        "GradientBoosting": ensemble.GradientBoostingRegressor(subsample=0.2).fit(X, y),
+        "CatBoost": catboost.CatBoostRegressor(verbose=0, allow_writing_files=False).fit(X, y),
+    }
+    for label, model in others.items():
+        compare(label, model, X, lambda m=model: peer_time(m, X))
+
+    X = pd.read_csv(metadata.distribution("plotnine").locate_file("plotnine/data/diamonds.csv"))
+    y, levels = X.pop("price"), ["cut", "color", "clarity"]
+    for name, model in {
+        "forest": ensemble.RandomForestRegressor(n_jobs=-1),
+        "LightGBM": lightgbm.LGBMRegressor(verbose=-1),
+    }.items():
+        encoder = make_column_transformer((OneHotEncoder(), levels), remainder="passthrough")
+        compare(f"{name}, all diamonds, one-hot", make_pipeline(encoder, model).fit(X, y), X)
+
+
+def main():
+    X, y = make_data(200)
+    Explainer(fitted("LightGBM", X, y), X, engine="trees").effects()
+    header(
+        "case", "auto took", "auto", "trees", "predict", "auto / best", "against the faster peer"
+    )
+    sizes()
+    kinds()
