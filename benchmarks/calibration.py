@@ -14,6 +14,7 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from alekit import Explainer
 
 ALPHA = 0.05
+METHODS = ("conditional", "noise")
 USELESS = ["independent", "skewed", "correlated", "binary", "many levels", "square", "product"]
 TESTED = [*USELESS, "weak"]
 
@@ -55,13 +56,13 @@ def make_data(seed, weak_slope, n_rows=300):
     return X, a + 0.6 * a**2 + b + 0.5 * c + 0.7 * b * c + weak_slope * weak + noise[6]
 
 
-def p_values(study, seed, methods=("conditional", "noise")):
-    """Return ALED's p-value, at the default speed, as (methods, TESTED)."""
+def p_values(study, seed):
+    """Return ALED's p-value, at the default speed, as (METHODS, TESTED)."""
     make_model, _, slope = STUDIES[study]
     X, y = make_data(seed, slope)
-    y = y > y.median() if study == "classifier" else y
+    y = y > np.median(y) if study == "classifier" else y
     explainer = Explainer(make_model().fit(X, y), X, y, n_jobs=1, progress=False)
-    nulls = (explainer.null_distribution(TESTED, method=method, rng=seed) for method in methods)
+    nulls = (explainer.null_distribution(TESTED, method=method, rng=seed) for method in METHODS)
     results = (explainer.effects(TESTED, p_values=null).statistics() for null in nulls)
     return [result.set_index("term").aled_p[TESTED] for result in results]
 
@@ -80,16 +81,10 @@ def coverage(seed, n_replicates=200):
 
 def main():
     parallel = joblib.Parallel(-1)
-    shares = [
-        (
-            np.array(parallel(joblib.delayed(p_values)(study, seed) for seed in range(count)))
-            <= ALPHA
-        ).mean(0)
-        for study, (_, count, _) in STUDIES.items()
-    ]
-    header("feature", *(f"{name} ({count})" for name, (_, count, _) in STUDIES.items()))
-    for index, feature in enumerate(TESTED):
-        row(feature, *(f"{share[0, index]:.1%} / {share[1, index]:.1%}" for share in shares))
-    print("\nEach cell is conditional / noise.")
+    header("model (data sets)", "null", *TESTED)
+    for study, (_, count, _) in STUDIES.items():
+        found = np.array(parallel(joblib.delayed(p_values)(study, seed) for seed in range(count)))
+        for method, shares in zip(METHODS, (found <= ALPHA).mean(0), strict=True):
+            row(f"{study} ({count})", method, *(f"{share:.1%}" for share in shares))
     covered = np.mean(parallel(joblib.delayed(coverage)(seed) for seed in range(300)))
-    print(f"95% intervals for OLS cover the true curve {covered:.1%} of the time.")
+    print(f"\n95% intervals for OLS cover the true curve {covered:.1%} of the time.")

@@ -18,7 +18,14 @@ PUBLIC = [
     *(alekit.Adapter, alekit.Training),
 ]
 # Hooks that only alekit's own adapters use.
-INTERNAL = {"unwrapped", "level_orders", "least_squares", "event_times"}
+INTERNAL = {
+    "unwrapped",
+    "input_names",
+    "own_weights",
+    "level_orders",
+    "least_squares",
+    "event_times",
+}
 
 
 def examples(page):

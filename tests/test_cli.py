@@ -219,3 +219,31 @@ def test_a_missing_library_names_its_extra(run, tmp_path, monkeypatch, module, l
 
 def test_help_has_examples(run):
     assert "--target price" in run("--help").out
+
+
+def test_a_boosters_unnamed_classes_are_checked_against_the_target(run):
+    labels = np.where(y > y.median(), "high", "low")
+    X.assign(y=labels).to_csv("data.csv", index=False)
+    for positive in ("low", "high"):
+        model = xgboost.XGBClassifier(n_estimators=5, enable_categorical=True)
+        model.fit(X, labels == positive).save_model(f"{positive}.json")
+    assert "probability of y = low" in run("data.csv --model low.json --target y --tables t").out
+    assert "not y's in sorted order" in run("data.csv --model high.json --target y --json").err
+
+
+@pytest.mark.parametrize("flags", saved_models())
+def test_codes_with_leading_zeros_reach_a_saved_model_as_text(run, flags):
+    coded = X.assign(g=X.g.cat.rename_categories([f"0{code}" for code in range(6)]))
+    model, save = saved_models()[flags]
+    save(model.fit(coded, y), flags.split()[0])
+    coded.to_csv("data.csv", index=False)
+    found = run(f"data.csv --model {flags} --features g --json").statistics.aled.item()
+    assert found == pytest.approx(
+        alekit.Explainer(model, coded).effects("g").statistics().aled.item(), rel=1e-4
+    )
+
+
+def test_an_additive_model_has_no_pairs_to_report(run, tmp_path):
+    assert run("data.csv --target y --fit linear --out r.html --out fx.alekit").code == 0
+    assert "None of them interacts" in (tmp_path / "r.html").read_text("utf-8")
+    assert not alekit.load("fx-pairs.alekit").table().ale.any()

@@ -12,7 +12,6 @@ PAGES = [build.DOCS.parent / "README.md", *sorted(build.DOCS.glob("*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_examples_run_and_links_lead_somewhere(page, tmp_path):
     build.run_examples(page, tmp_path)
     links = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8"))

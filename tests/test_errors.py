@@ -42,6 +42,7 @@ def total(d):
         ({"model": LinearRegression}, "fitted instance"),
         ({"model": "forest"}, "model must be"),
         ({"model": CLASSIFIER, "target": "Yes"}, "no class 'Yes'. Did you mean 'yes'"),
+        ({"model": CLASSIFIER, "y": y > 0}, "the model's classes are 'no', 'yes'"),
         ({"model": CLASSIFIER, "times": [1]}, "Remove times"),
         ({"response": "probability"}, "response must be one of"),
         ({"n_bins": 0}, "n_bins must be from 1"),

@@ -1,7 +1,9 @@
 """A file as users save it reads as the clean one does, or a message names cause and flag."""
 
+import datetime as dt
 import gzip
 import re
+from decimal import Decimal
 
 import numpy as np
 import openpyxl
@@ -59,6 +61,8 @@ SAME = {
     "empty rows": TEXT.replace("\n0", "\n\n,,,\n  \n0") + ",,,\n",
     "a rule below the header": TEXT.replace("day\n", "day\n-,-,-,-\n"),
     "NUL padding": TEXT.replace("fair", "fair\0"),
+    "an unlabelled sum": TEXT + f"{CLEAN['Größe'].sum()},{CLEAN.price.sum()},,\n",
+    "R's row labels": CLEAN.to_csv(index_label=False),
     "spaces": TEXT.replace(",", " , "),
     "trailing separators": TEXT.replace("\n", ",\n"),
     "row labels": CLEAN.to_csv(),
@@ -127,6 +131,8 @@ def test_ambiguity_names_the_flag_that_settles_it(read, text, message, flags, va
     [
         ("", "no rows"),
         ("a,b\n", "no rows"),
+        ("a\tb\n750\t1\n1.250\t2\n", "--decimal"),
+        ("a,b\n25/01/68,1\n25/01/99,2\n", "century"),
         ("1,2\n3,4\n5,6\n", "--header-row"),
         ("a,b,a\n1,2,3\n", "'a' twice"),
         (TEXT.replace(",175,", ",17,5,"), "line 3 has 5 fields"),
@@ -155,3 +161,18 @@ def test_codes_keep_their_meaning(read):
         read("имя,b\nлюди,1\n".encode("cp1251"), layout=Layout(encoding="cp1251")).iloc[0]["имя"]
         == "люди"
     )
+
+
+def test_parquets_own_types_become_plain_ones(read):
+    typed = pd.DataFrame(
+        {
+            "amount": [Decimal("1.5"), Decimal("2.25")],
+            "count": pd.array([1, None], "Int64"),
+            "kind": pd.array(["a", None], "string"),
+        },
+        index=pd.Index([dt.date(2024, 1, 1), dt.date(2024, 1, 2)], name="day"),
+    )
+    frame = read(typed.to_parquet(), "data.parquet")
+    assert [dtype.kind for dtype in frame.dtypes] == ["M", "f", "f", "O"]
+    assert frame.amount.tolist() == [1.5, 2.25]
+    assert frame.iloc[1, 2:].isna().all()

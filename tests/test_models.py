@@ -4,6 +4,7 @@ import warnings
 
 import catboost
 import lifelines
+import lifelines.datasets
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -185,7 +186,6 @@ def test_glmgam(by_formula):
     assert_refits(Explainer(result))
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize("binary", [False, True])
 def test_pygam(binary):
     outcome = (Y + NUMBERS.c.sample(frac=1, random_state=0).to_numpy() > 0) if binary else Y
@@ -237,6 +237,8 @@ def test_scikit_survival(model):
     [
         (lifelines.CoxPHFitter, {}),
         (lifelines.CoxPHFitter, {"formula": "a + b + I(c ** 2)", "strata": "site"}),
+        (lifelines.CoxPHFitter, {"formula": "bs(a, df=3, degree=1) + b + c + site"}),
+        (lifelines.WeibullAFTFitter, {"ancillary": "b"}),
         (lifelines.WeibullAFTFitter, {}),
         (lifelines.WeibullAFTFitter, {"formula": "a + b * c + site"}),
     ],
@@ -289,3 +291,45 @@ def test_torch_refits_through_fit():
         return module
 
     assert_refits(Explainer(fit(NUMBERS, Y), NUMBERS, Y, fit=fit))
+
+
+def test_statsmodels_takes_its_whole_frame_with_a_transformed_outcome_and_gaps():
+    frame = DATA.assign(g=DATA.g.mask(DATA.index == 5), w=1.0)
+    result = smf.ols("np.exp(y / 3) ~ a + g", frame).fit()
+    explainer = Explainer(result, frame, "y", sample_weight="w")
+    found, expected = (
+        e.effects(p_values=True).statistics() for e in (explainer, Explainer(result))
+    )
+    assert_allclose(found[["aled", "naled"]], expected[["aled", "naled"]])
+    assert explainer.effects(by="flag")["a"].groups == (0, 1)
+
+
+def test_a_glms_counts_are_its_weights():
+    cells = DATA.value_counts(["k", "flag", "yes"]).reset_index(name="n")
+    glm = {"formula": "yes ~ k + flag", "family": sm.families.Binomial()}
+    counted, repeated = smf.glm(data=cells, freq_weights=cells.n, **glm), smf.glm(data=DATA, **glm)
+    assert_same_effects(
+        Explainer(counted.fit()).effects(), Explainer(repeated.fit()).effects(), 1e-7
+    )
+
+
+def test_statsmodels_refusals():
+    with pytest.raises(ValueError, match=r"center\(x\)"):
+        Explainer(smf.ols("y ~ I(a - a.mean())", DATA).fit())
+    with pytest.raises(TypeError, match="cannot refit"):
+        Explainer(smf.gee("y ~ a", "k", DATA).fit()).effects(p_values=True)
+
+
+def test_noise_is_free_of_monotone_constraints():
+    model = lightgbm.LGBMRegressor(n_estimators=9, monotone_constraints=[1, 0, 0], verbose=-1)
+    assert_refits(Explainer(model.fit(NUMBERS, Y), NUMBERS, Y))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_lifelines_with_a_spline_baseline_and_columns_outside_its_formula():
+    rossi = lifelines.datasets.load_rossi()
+    model = lifelines.CoxPHFitter(baseline_estimation_method="spline", n_baseline_knots=2)
+    explainer = Explainer(model.fit(rossi, "week", "arrest", formula="age + prio"), rossi)
+    assert list(explainer.effects()) == ["age", "prio"]
+    assert (np.diff(explainer.effects()["prio"].values, axis=0) < 0).all()
+    assert explainer.null_distribution("prio", method="noise", n_draws=2).n_draws_ok == 2

@@ -18,7 +18,11 @@ from pandas.testing import assert_frame_equal
 from scipy import stats
 from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
-from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
+from sklearn.ensemble import (
+    GradientBoostingRegressor,
+    HistGradientBoostingRegressor,
+    RandomForestRegressor,
+)
 from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -366,3 +370,12 @@ def test_a_stopped_run_resumes_to_the_same_result(stop, tmp_path):
     assert len(fits) == 1 + 300 - len(partial.table())
     whole = explainer.null_distribution(["Day", "Wind"], n_draws=150)
     assert_frame_equal(resumed.table(), whole.table(), check_exact=True)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_noisy_model_is_told_from_one_that_never_saw_some_rows(seed):
+    X, y = numbers(400, seed=seed)
+    model = GradientBoostingRegressor(subsample=0.5, random_state=seed).fit(X[:300], y[:300])
+    Explainer(model, X[:300][::-1], y[:300][::-1]).null_distribution("a", n_draws=1)
+    with pytest.raises(ValueError, match="own training data"):
+        Explainer(model, X, y).null_distribution("a", n_draws=1)

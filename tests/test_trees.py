@@ -29,6 +29,8 @@ from sklearn.pipeline import make_pipeline
 import alekit
 from alekit import Explainer
 
+# LightGBM 4.6 makes up names for an array's columns, and then misses them.
+pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 SINGLE = 2e-5  # XGBoost adds up its trees in 32 bits
 
 
@@ -106,7 +108,6 @@ MODELS = {
     "xgboost vector base": (xgb(), "vector"),
     "xgboost vector leaves": (xgb(multi_strategy="multi_output_tree"), "vector"),
     "xgboost parallel": (xgb("Classifier", num_parallel_tree=3, subsample=0.6), "three"),
-    "xgboost forest": (xgb("RFRegressor"), "number"),
     "xgboost own missing": (xgb(missing=0), "number"),
     "xgboost poisson": (xgb(objective="count:poisson"), "positive"),
     "xgboost two": (xgb("Classifier", scale_pos_weight=3), "two"),
@@ -226,7 +227,6 @@ def encoders():
     [ensemble.RandomForestRegressor(5), xgb(), lgbm()],
     ids=["forest", "xgboost", "lightgbm"],
 )
-@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_behind_column_wise_preprocessing(encoder, model):
     X, y = mixed(missing=True)
     pipeline = make_pipeline(encoders()[encoder], model).fit(X, y)

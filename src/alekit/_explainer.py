@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
 from typing import Any, Literal
 
-from alekit._data.binning import Binning, find_name
+from alekit._data.binning import DEFAULT_BINS, Binning, find_name
 from alekit._data.groups import make_groups
 from alekit._data.source import LocalSource, Partition, Source, make_partition
 from alekit._engines.choice import EngineChoice
 from alekit._inference.answers import answer, answer_null
 from alekit._inference.null import NullRequest
-from alekit._inference.observed import Request
+from alekit._inference.request import Request
 from alekit._inference.study import Study
 from alekit._models.predictor import Predictor
 from alekit._models.registry import adapt
@@ -85,7 +85,7 @@ class Explainer:
         response: Response = "auto",
         target: Any = None,
         times: Any = None,
-        n_bins: int | Mapping[Any, Any] = 25,
+        n_bins: int | Mapping[Any, Any] = DEFAULT_BINS,
         cat_limit: int = 10,
         categorical: Any = None,
         level_order: Literal["declared", "similarity"] | Mapping[Any, Sequence[Any]] = "declared",
@@ -102,6 +102,8 @@ class Explainer:
         X, y = adapter.training_data(X, y)
         if X is None:
             raise TypeError(f"X is required: this model ({adapter.name}) does not carry its data.")
+        if sample_weight is None:
+            sample_weight = adapter.own_weights(X)
         source = _source(X, y, sample_weight)
         rows = source.at_hand
 
@@ -113,12 +115,17 @@ class Explainer:
             "level_step": level_step,
         }
         model_orders = adapter.level_orders(rows.table.native)
-        binning = Binning.checked(rows.table, model_orders=model_orders, **grid_settings)
+        binning = Binning.checked(
+            rows.table,
+            model_orders=model_orders,
+            input_names=adapter.input_names(),
+            **grid_settings,
+        )
         for position in binning.fractional_columns(rows.table):
             source = source.with_floats(position)
         predictor = Predictor(adapter, response, target, times, rows.y, _outcome_names(y))
         shown = {
-            "response": predictor.response,
+            "response": response,
             **grid_settings,
             "weighted": rows.weights is not None,
         }
@@ -203,7 +210,7 @@ class Explainer:
         self._study.features([name for pair in names for name in pair])
         terms = [tuple(self._study.features(pair)) for pair in names]
         request = Request(
-            "interactions", terms, None, main_effects, unnamed=pairs is None, **options
+            "interactions", terms, None, main_effects, all_pairs=pairs is None, **options
         )
         return answer(self._study, request)
 
@@ -263,7 +270,7 @@ class Explainer:
         study = self._study
         return (
             f"<Explainer of {study.predictor.adapter.name}: {study.source.n_rows:,} rows, "
-            f"{len(study.binning.variables):,} features, response={study.predictor.response!r}>"
+            f"{len(study.binning.inputs):,} features, response={study.predictor.response!r}>"
         )
 
     def _name(self, argument: str, key: Any) -> str:
@@ -273,7 +280,7 @@ class Explainer:
     def _request(self, kind: str, features: Any, by: Any, **options: Any) -> Request:
         study, by = self._study, None if by is None else self._name("by", by)
         if features is None:
-            names = [name for name in study.binning.variables if name != by]
+            names = [name for name in study.binning.inputs if name != by]
         else:
             names = list(dict.fromkeys(self._name("features", key) for key in as_list(features)))
         if by in names:
@@ -285,7 +292,7 @@ class Explainer:
 
     def _pairs(self, pairs: Any) -> list[tuple[str, ...]]:
         if pairs is None:
-            pairs = list(itertools.combinations(self._study.binning.variables, 2))
+            pairs = list(itertools.combinations(self._study.binning.inputs, 2))
         given = [as_list(pair) for pair in as_list(pairs)]
         if [len(pair) for pair in given] == [1, 1]:
             given = [[*given[0], *given[1]]]

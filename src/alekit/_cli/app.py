@@ -3,6 +3,7 @@
 import os
 import sys
 import warnings
+from collections.abc import Sequence
 from enum import StrEnum
 from importlib import resources
 from pathlib import Path
@@ -52,6 +53,7 @@ Response: Any = _choices("auto", *RESPONSES)
 Method: Any = _choices("conditional", "noise")
 Speed: Any = _choices("fast", "precise")
 Decimal: Any = _choices(".", ",")
+LevelOrder: Any = _choices("declared", "similarity")
 DateOrder: Any = _choices("dmy", "mdy")
 
 
@@ -92,15 +94,23 @@ def explain(
     event: Annotated[
         str | None, _model("Survival data: 1 for an event, else 0.", **_COLUMN)
     ] = None,
-    fit: Annotated[Fit | None, _model("The model to fit; by default a forest.")] = None,
-    task: Annotated[Task | None, _model("By default it follows from the target.")] = None,
+    fit: Annotated[
+        Fit | None, _model("forest (the default), boosting or linear.", metavar="KIND")
+    ] = None,
+    task: Annotated[
+        Task | None,
+        _model("regression or classification; by default as the target suggests.", metavar="KIND"),
+    ] = None,
     model: Annotated[
-        Path | None, _model("A saved skops, XGBoost, LightGBM or CatBoost model.")
+        Path | None, _model("A saved skops, XGBoost, LightGBM or CatBoost model.", metavar="FILE")
     ] = None,
     allow_pickle: Annotated[
         bool, _model("Load a model file that can run code.", "--allow-pickle")
     ] = False,
     exclude: Annotated[list[str] | None, _model("Columns to leave out.", **_COLUMNS)] = None,
+    keep: Annotated[
+        list[str] | None, _model("Use these although they look like identifiers.", **_COLUMNS)
+    ] = None,
     weights: Annotated[str | None, _model("The weight of each row.", **_COLUMN)] = None,
     features: Annotated[list[str] | None, _measure("Show only these.", **_COLUMNS)] = None,
     categorical: Annotated[list[str] | None, _measure("Treat these as levels.", **_COLUMNS)] = None,
@@ -108,15 +118,18 @@ def explain(
         list[str] | None,
         _measure(
             "Interactions: A:B, all, none, or top (among the 6 strongest features), "
-            "which is the default in a report."
+            "which is the default in a report.",
+            metavar="PAIRS",
         ),
     ] = None,
     classes: Annotated[
         list[str] | None, _measure("The class to explain.", "--class", metavar="LABEL")
     ] = None,
-    response: Annotated[Response, _measure("The scale of the effects.", metavar="SCALE")] = "auto",
+    response: Annotated[
+        Response, _measure(f"The scale: auto, {', '.join(RESPONSES)}.", metavar="SCALE")
+    ] = "auto",
     times: Annotated[
-        list[float] | None, _measure("A survival time to explain; may be repeated.")
+        list[str] | None, _measure("The survival times to explain.", metavar="T,T")
     ] = None,
     bins: Annotated[
         int | None,
@@ -127,6 +140,9 @@ def explain(
             metavar="N",
         ),
     ] = None,
+    level_order: Annotated[
+        LevelOrder, _measure("declared (sorted, for text) or similarity.", metavar="ORDER")
+    ] = "declared",
     by: Annotated[str | None, _measure("A curve per level or quartile of this.", **_COLUMN)] = None,
     bootstrap: Annotated[
         int, _certainty("Replicates for intervals.", min=0, max=MAX_DRAWS, metavar="N")
@@ -135,13 +151,17 @@ def explain(
     p_values: Annotated[
         bool, _certainty("Test each feature against chance.", "--p-values")
     ] = False,
-    method: Annotated[Method | None, _certainty("The null; by default conditional.")] = None,
-    speed: Annotated[Speed | None, _certainty("9 draws (the default) or up to 1,000.")] = None,
+    method: Annotated[
+        Method | None, _certainty("conditional (the default) or noise.", metavar="NULL")
+    ] = None,
+    speed: Annotated[
+        Speed | None, _certainty("fast (the default) or precise.", metavar="SPEED")
+    ] = None,
     draws: Annotated[
         int | None, _certainty("Exactly this many draws.", min=1, max=MAX_DRAWS, metavar="N")
     ] = None,
     checkpoint: Annotated[
-        Path | None, _certainty("Keep the draws here, and resume from them.")
+        Path | None, _certainty("Keep the draws here, and resume from them.", metavar="FILE")
     ] = None,
     seed: Annotated[
         int, _certainty("For the model and all draws.", min=0, max=2**32 - 1, metavar="N")
@@ -151,7 +171,8 @@ def explain(
         list[Path] | None,
         _output(
             "A report (.html), plot (.png, .svg, .pdf) or result (.alekit); may be repeated. "
-            "With no output flag: DATA-effects.png."
+            "With no output flag: DATA-effects.png.",
+            metavar="FILE",
         ),
     ] = None,
     tables: Annotated[
@@ -159,15 +180,17 @@ def explain(
     ] = None,
     as_json: Annotated[bool, _output("Print one JSON object.", "--json")] = False,
     sep: Annotated[
-        str | None, _reading("What separates the columns: one character, or tab.")
+        str | None, _reading("What separates the columns: one character, or tab.", metavar="CHAR")
     ] = None,
-    decimal: Annotated[Decimal | None, _reading("The decimal mark.")] = None,
-    date_order: Annotated[
-        DateOrder | None, _reading("Whether the day or the month is first.")
+    decimal: Annotated[
+        Decimal | None, _reading("The decimal mark: a point or a comma.", metavar="MARK")
     ] = None,
-    na: Annotated[list[str] | None, _reading("A further text that means missing.")] = None,
-    encoding: Annotated[str | None, _reading("Such as cp1251.")] = None,
-    sheet: Annotated[str | None, _reading("The sheet of a workbook.")] = None,
+    date_order: Annotated[DateOrder | None, _reading("dmy or mdy.", metavar="ORDER")] = None,
+    na: Annotated[
+        list[str] | None, _reading("A further text that means missing.", metavar="TEXT")
+    ] = None,
+    encoding: Annotated[str | None, _reading("Such as cp1251.", metavar="NAME")] = None,
+    sheet: Annotated[str | None, _reading("The sheet of a workbook.", metavar="NAME")] = None,
     header_row: Annotated[
         int | None, _reading("The line with the column names.", min=1, metavar="N")
     ] = None,
@@ -188,13 +211,15 @@ def explain(
         fit=str(fit or "forest"),
         task=task and str(task),
         features=features or (),
+        keep=keep or (),
         exclude=exclude or (),
         categorical=categorical or (),
         pairs=pairs or (),
         classes=classes or (),
         response=str(response),
-        times=times or (),
+        times=_numbers(times or ()),
         bins=bins,
+        level_order=str(level_order),
         by=by,
         bootstrap=bootstrap,
         refit=refit,
@@ -213,6 +238,13 @@ def explain(
     work.explain(
         DataFile(data, Layout(sep, encoding, sheet, header_row), spelling), settings, outputs
     )
+
+
+def _numbers(given: Sequence[str]) -> list[float]:
+    try:
+        return [float(part) for text in given for part in text.split(",")]
+    except ValueError:
+        raise ValueError(f"--times takes numbers, as in 30,365; got {' '.join(given)!r}.") from None
 
 
 @app.command()

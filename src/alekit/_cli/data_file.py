@@ -11,10 +11,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from alekit._cli.parse_numbers import narrowed
 from alekit._cli.parsing import Parser, Spelling
-from alekit._cli.sheets import read_text, read_workbook, tidy
+from alekit._cli.sheets import read_text, read_workbook
+from alekit._cli.table_finder import normalised
+from alekit._data.column import read_column
 from alekit._support.checks import unknown
 from alekit._support.libraries import comes_from, require
 
@@ -22,7 +26,6 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _DAMAGE = (
     OSError,
     EOFError,
-    LookupError,
     csv.Error,
     zlib.error,
     lzma.LZMAError,
@@ -60,7 +63,7 @@ class DataFile:
         with _reading(path):
             if suffix in (".parquet", ".pq"):
                 require("pyarrow", "parquet", "Reading Parquet")
-                self._frame = pd.read_parquet(path).rename(columns=str).reset_index(drop=True)
+                self._frame = _read_parquet(path)
                 self.names: list[str] = list(self._frame)
                 return
             if suffix in _WORKBOOKS:
@@ -85,13 +88,39 @@ class DataFile:
         )
         return list(dict.fromkeys(self.find(flag, part) for part in parts))
 
-    def read(self, names: Sequence[str], as_levels: Collection[str] = ()) -> pd.DataFrame:
+    def read(
+        self, names: Sequence[str], as_levels: Collection[str] = (), as_text: Collection[str] = ()
+    ) -> pd.DataFrame:
         if self._frame is not None:
-            return self._frame[list(names)]
+            return pd.DataFrame({name: _plain(self._frame[name]) for name in names})
+        parse = self._parser.column
         with _reading(self.path):
-            return pd.DataFrame({n: self._parser.column(n, n in as_levels) for n in names})
+            columns = {n: parse(n, as_levels=n in as_levels, as_text=n in as_text) for n in names}
+        return pd.DataFrame(columns)
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    frame = pd.read_parquet(path)
+    return frame.reset_index(drop=not any(frame.index.names)).rename(columns=str)
+
+
+def _plain(values: pd.Series) -> Any:
+    """Give decimals, date objects and nullable types the dtypes that a text file's columns get."""
+    if isinstance(values.dtype, pd.CategoricalDtype | pd.DatetimeTZDtype) or (
+        isinstance(values.dtype, np.dtype) and values.dtype.kind != "O"
+    ):
+        return values
+    column = read_column(
+        str(values.name), values.array if values.dtype != object else values.to_numpy()
+    )
+    if column.coding.levels is not None:
+        levels = [np.nan if level == "" else level for level in column.coding.levels]
+        return pd.Series(np.array([*levels, np.nan], object)[column.numbers]).infer_objects()
+    if column.coding.time_dtype is not None:
+        return pd.to_datetime(values)
+    return narrowed(column.floats())
 
 
 def _loose(name: str) -> str:
     # LightGBM saves a space in a name as an underscore.
-    return "_".join(tidy(name).casefold().split())
+    return "_".join(normalised(name).casefold().split())

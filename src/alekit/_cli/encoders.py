@@ -10,6 +10,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+from alekit._cli.screening import is_text
 from alekit._core.arrays import Array
 
 _MOST_ONE_HOT_COLUMNS = 100
@@ -38,17 +39,11 @@ class AsNumbers(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
         return np.where(np.isfinite(matrix), matrix, np.nan)
 
 
-def is_text(values: pd.Series) -> bool:
-    return bool(values.dtype.kind not in "fiumMb")
-
-
 def encoder(X: pd.DataFrame, categorical: list[str], *, impute: bool, scale: bool) -> Any:
     levels = [name for name in X if name in categorical or is_text(X[name])]
-    steps = [
-        AsNumbers(),
-        *[SimpleImputer(add_indicator=True)] * impute,
-        *[StandardScaler()] * scale,
-    ]
+    steps: list[Any] = [AsNumbers()]
+    steps += [SimpleImputer(add_indicator=True)] if impute else []
+    steps += [StandardScaler()] if scale else []
     one_hot = OneHotEncoder(
         sparse_output=False,
         handle_unknown="infrequent_if_exist",

@@ -1,18 +1,17 @@
 """Fit one of the built-in models, and say how well it predicts rows that it has not seen."""
 
-import re
 import warnings
-from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn import ensemble, linear_model
 from sklearn.base import clone
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.pipeline import Pipeline
 
-from alekit._cli.encoders import encoder, is_text
-from alekit._cli.messages import note
+from alekit._cli.encoders import encoder
+from alekit._cli.settings import Settings
 from alekit._core.arrays import Array
 from alekit._inference.scores import scores
 from alekit._models.predictor import Predictor
@@ -22,53 +21,6 @@ from alekit._support.libraries import require
 _FOLDS, _ROWS_FOR_ONE_FOLD = 5, 10_000
 _ROWS_PER_TREE = 100_000
 _FEWEST_ROWS = 10
-
-
-@dataclass(frozen=True)
-class Fitted:
-    model: Any
-    score_kind: str
-    scores: dict[str, float]
-
-
-def usable_columns(X: pd.DataFrame, protected: list[str]) -> list[str]:
-    """Return the columns to fit on, without empty ones, identifiers and free text.
-
-    They are sorted, so that the order of a file's columns does not change a seeded model.
-    """
-    kept = []
-    for name in sorted(X, key=str.casefold):
-        reason = _unusable(name, X[name].dropna())
-        if reason and name not in protected:
-            note(f"Left out {name!r}: {reason}. Name it in --features to keep it.")
-        else:
-            kept.append(name)
-    if not kept:
-        raise ValueError("No column is left to predict from.")
-    return kept
-
-
-def _unusable(name: str, values: pd.Series) -> str | None:
-    if not len(values):
-        return "it is empty"
-    n_distinct = values.astype(str).nunique() if values.dtype == object else values.nunique()
-    if is_text(values):
-        many = n_distinct > 1_000 or (n_distinct > 15 and 2 * n_distinct > len(values))
-        return (
-            f"its {n_distinct:,} different texts look like identifiers or free text"
-            if many
-            else None
-        )
-    if values.dtype.kind not in "fiu" or n_distinct < 15 or (values % 1).any():
-        return None
-    is_named_id = re.search(r"(?i:(^|[\W_])(id|uuid|index|rownames?)$)|[a-z]I[dD]$", name)
-    is_row_number = (
-        n_distinct == len(values)
-        and values.is_monotonic_increasing
-        and values.iloc[0] <= 1
-        and values.diff().median() == 1
-    )
-    return "it looks like an identifier" if is_named_id or is_row_number else None
 
 
 def _estimator(kind: str, task: str, n_rows: int, seed: int, n_jobs: int) -> Any:
@@ -101,15 +53,15 @@ def _estimator(kind: str, task: str, n_rows: int, seed: int, n_jobs: int) -> Any
 
 
 def fit_model(
-    kind: str,
+    settings: Settings,
     task: str,
     X: pd.DataFrame,
     y: Array,
     weights: Array | None,
     categorical: list[str],
-    seed: int,
-    n_jobs: int,
-) -> Fitted:
+) -> tuple[Any, tuple[str, dict[str, float]]]:
+    """Return the model, with how it was scored and its scores."""
+    kind, seed, n_jobs = settings.fit, settings.seed, settings.jobs
     if len(X) < _FEWEST_ROWS:
         raise ValueError(f"Fitting a model needs at least {_FEWEST_ROWS} rows; there are {len(X)}.")
     if weights is not None and (kind, task) == ("linear", "survival"):
@@ -129,19 +81,20 @@ def fit_model(
         predictions = (
             predictor(X.iloc[rows]) if predictions is None else predictions.reshape(len(X), -1)
         )
-        if not predictor.labels:
-            predictor.learn(1)
+        predictor.learn(predictions.shape[1])
         return scores(predictor, y[rows], predictions, None if weights is None else weights[rows])
 
     everything = slice(None)
-    final = fitted(everything)
+    # A Cox model's search overflows on its way to the optimum.
+    with np.errstate(over="ignore"):
+        final = fitted(everything)
     if kind == "forest":
         # Threads add up the trees in any order, which would change the last digits between runs.
         forest = final[-1].set_params(n_jobs=None)
         out_of_bag = (
             forest.oob_decision_function_ if task == "classification" else forest.oob_prediction_
         )
-        return Fitted(final, "Out-of-bag score", scored(final, everything, out_of_bag))
+        return final, ("Out-of-bag score", scored(final, everything, out_of_bag))
 
     stratified = task == "classification" and pd.Series(y).value_counts().max() >= _FOLDS
     splitter = (StratifiedKFold if stratified else KFold)(_FOLDS, shuffle=True, random_state=seed)
@@ -151,4 +104,4 @@ def fit_model(
         ]
         found = pd.DataFrame([scored(fitted(train), test) for train, test in folds])
     how = "Cross-validated score" if len(folds) > 1 else "Held-out score"
-    return Fitted(final, how, found.mean().to_dict())
+    return final, (how, found.mean().to_dict())

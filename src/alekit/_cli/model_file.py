@@ -1,14 +1,10 @@
-"""Load a saved model, and give it the columns that it expects."""
+"""Load a saved model, running no code from it unless the user allows that."""
 
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
-from alekit._cli.data_file import DataFile
-from alekit._models.preprocessing import unwrap
 from alekit._support.checks import listing
-from alekit._support.libraries import comes_from, require
+from alekit._support.libraries import require
 
 # Types that ordinary scikit-learn models hold, that skops does not list, and that only hold data.
 _TRUSTED = (
@@ -16,11 +12,8 @@ _TRUSTED = (
     "sklearn.tree._tree.Tree", "sklearn.utils.validation.check_array", "sklearn._loss.",
     "sklearn.ensemble._hist_gradient_boosting.", "sklearn.neighbors._kd_tree.KDTree",
     "sklearn.metrics._dist_metrics.", "sklearn.neural_network._stochastic_optimizers.",
-    *(
-        "sklearn.compose._column_transformer.",
-        "sklearn.calibration._",
-        "scipy.interpolate._bsplines.BSpline",
-    ),
+    "sklearn.compose._column_transformer.", "sklearn.calibration._",
+    "scipy.interpolate._bsplines.BSpline",
 )  # fmt: skip
 
 
@@ -80,74 +73,3 @@ def _load(path: Path, start: bytes, allow_pickle: bool) -> Any:
     import joblib
 
     return joblib.load(path)
-
-
-def _saved_names(model: Any) -> list[str] | None:
-    """Return the names of the model's columns, unless it was fitted without any."""
-    names: Any = getattr(model, "feature_names_in_", None)
-    if comes_from(model, "lightgbm", "Booster"):
-        names = model.feature_name()
-    elif names is None:
-        names = getattr(model, "feature_names", None) or getattr(model, "feature_names_", None)
-    if names is None:
-        return None
-    names = [str(name) for name in names]
-    numbered = ([f"{prefix}{j}" for j in range(len(names))] for prefix in ("", "Column_"))
-    return None if names in numbered else names
-
-
-def model_inputs(
-    model: Any, data: DataFile, candidates: list[str], as_levels: list[str]
-) -> pd.DataFrame:
-    """Return the model's columns, in its order and with the dtypes that its library needs."""
-    saved = _saved_names(model)
-    names = (
-        candidates
-        if saved is None
-        else [data.find("--model needs a column", name) for name in saved]
-    )
-    count = getattr(model, "num_features", None) or getattr(model, "num_feature", None)
-    expected = (
-        count()
-        if count
-        else getattr(model, "n_features_in_", None) or len(getattr(model, "feature_names_", names))
-    )
-    if len(names) != expected:
-        raise ValueError(
-            f"The model has no column names and takes {expected} columns, but the file has "
-            f"{len(names)}: {listing(names)}. Name the others with --target or --exclude."
-        )
-    X = data.read(names, as_levels)
-    if saved is not None and not comes_from(model, "lightgbm"):
-        X.columns = names = saved
-    steps, final = unwrap(model)
-    texts = [name for name in X if X[name].dtype.kind == "O"]
-    if steps:
-        return X
-    if comes_from(final, "catboost"):
-        levels = [names[j] for j in final.get_cat_feature_indices()]
-        return X.assign(
-            **{name: X[name].astype(object).fillna("nan").astype(str) for name in levels}
-        )
-    if comes_from(final, "xgboost"):
-        booster = final.get_booster() if hasattr(final, "get_booster") else final
-        texts = [
-            name
-            for name, kind in zip(names, booster.feature_types or (), strict=False)
-            if kind == "c"
-        ]
-    if comes_from(final, "lightgbm"):
-        texts += _lightgbm_number_categories(getattr(final, "booster_", final), X, len(texts))
-    return X.astype(dict.fromkeys(texts, "category"))
-
-
-def _lightgbm_number_categories(booster: Any, X: pd.DataFrame, n_texts: int) -> list[str]:
-    """Return the columns of numbers that were pandas categories in training."""
-    if len(booster.pandas_categorical or ()) <= n_texts:
-        return []
-    # The file lists a category's codes where it gives a number's range in brackets.
-    infos = booster.model_to_string(num_iteration=1).partition("feature_infos=")[2].split()
-    coded = (
-        name for name, info in zip(X, infos, strict=False) if info[0] != "[" and info != "none"
-    )
-    return [name for name in coded if X[name].dtype.kind != "O"]

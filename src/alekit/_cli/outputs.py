@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from alekit._cli.messages import note, say
-from alekit._report.sentences import score_text
+from alekit._report.sentences import APPARENT_SCORE, score_text
 from alekit._report.writing import report
 from alekit._results.effects import Effects
 from alekit._support.checks import listing
@@ -19,16 +19,19 @@ from alekit._support.files import atomic_write, check_writable
 _PICTURES = (".png", ".svg", ".pdf")
 _FORMATS = (".html", *_PICTURES, ".alekit")
 _TABLES = ("statistics", "effects", "regions", "pair_statistics", "pair_effects")
-_NUMBER = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?")
+_SIGNED_NUMBER = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?")
 
 
 @dataclass(frozen=True)
 class Findings:
     effects: Effects
     pairs: Effects | None
-    source: str
-    score_kind: str | None
-    scores: dict[str, float]
+    details: dict[str, str]
+    validation: tuple[str, dict[str, float]] | None
+
+    @property
+    def score(self) -> tuple[str, dict[str, float]]:
+        return self.validation or (APPARENT_SCORE, self.effects.about.score)
 
 
 @dataclass(frozen=True)
@@ -39,13 +42,14 @@ class Outputs:
 
     @property
     def has_report(self) -> bool:
-        return any(path.suffix.lower() == ".html" for path in self.files)
+        return any(map(_is_report, self.files))
 
     def check(self, inputs: list[Path], checkpoint: Path | None) -> None:
         for path in self.files:
             if path.suffix.lower() not in _FORMATS:
                 raise ValueError(f"--out {path}: the name must end in one of {listing(_FORMATS)}.")
         targets = [check_writable(path) for path in filter(None, [*self.files, checkpoint])]
+        targets += [_for_pairs(path) for path in self.files if not _is_report(path)]
         if self.tables is not None and self.tables.is_dir():
             targets += [check_writable(self.tables / f"{name}.csv") for name in _TABLES]
         elif self.tables is not None and self.tables.exists():
@@ -59,38 +63,47 @@ class Outputs:
                 raise ValueError(f"Will not write over the input {target}. Choose another name.")
 
     def write(self, found: Findings) -> None:
-        details = {found.score_kind: score_text(found.scores)} if found.score_kind else {}
+        score_kind, score = found.score[0], score_text(found.score[1])
         for path in self.files:
-            suffix = path.suffix.lower()
-            if suffix == ".html":
-                report(path, found.effects, found.pairs, details={"File": found.source, **details})
-            elif suffix in _PICTURES:
-                _write_picture(path, found.effects)
-            else:
-                found.effects.save(path)
-            note(f"Wrote {path}")
+            if _is_report(path):
+                details = found.details | ({score_kind: score} if found.validation else {})
+                report(path, found.effects, found.pairs, details=details)
+                note(f"Wrote {path}")
+                continue
+            for target, result in ((path, found.effects), (_for_pairs(path), found.pairs)):
+                if result is not None:
+                    _write_result(target, result)
+                    note(f"Wrote {target}")
         if self.tables is not None:
             _write_tables(self.tables, found)
             note(f"Wrote tables to {self.tables}")
         if self.as_json:
             say(json.dumps(_as_json(found), allow_nan=False, default=str))
             return
-        for kind, text in details.items():
-            say(f"{kind}: {text}")
-        say(
-            "\n\n".join(
-                result.as_text(most_rows=most)
-                for result, most in ((found.effects, None), (found.pairs, 10))
-                if result
-            )
-        )
+        if score:
+            say(f"{score_kind}: {score}")
+        say(found.effects.as_text(most_rows=None))
+        if found.pairs is not None:
+            say(f"\n{found.pairs.as_text(most_rows=10)}")
 
 
-def _write_picture(path: Path, effects: Effects) -> None:
+def _is_report(path: Path) -> bool:
+    return path.suffix.lower() == ".html"
+
+
+def _for_pairs(path: Path) -> Path:
+    return path.with_stem(f"{path.stem}-pairs")
+
+
+def _write_result(path: Path, effects: Effects) -> None:
+    if path.suffix.lower() not in _PICTURES:
+        effects.save(path)
+        return
     from alekit._plot.export import figure_bytes
     from alekit._plot.figures import plot_effects
 
-    content = figure_bytes(plot_effects(effects, managed=False), path.suffix.lower()[1:])
+    figure = plot_effects(effects, managed=False, ranked=True)
+    content = figure_bytes(figure, path.suffix.lower()[1:])
     with atomic_write(path) as file:
         file.write(content)
 
@@ -98,7 +111,7 @@ def _write_picture(path: Path, effects: Effects) -> None:
 def _as_cell(value: Any) -> Any:
     """Keep a spreadsheet from running text as a formula."""
     is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if is_formula and not _NUMBER.fullmatch(value) else value
+    return f"'{value}" if is_formula and not _SIGNED_NUMBER.fullmatch(value) else value
 
 
 def _write_tables(folder: Path, found: Findings) -> None:
@@ -144,10 +157,7 @@ def _as_json(found: Findings) -> dict[str, Any]:
         "n_rows": about.n_rows,
         "response": about.response,
         "outputs": about.outputs,
-        "score": {
-            "kind": found.score_kind or "Score on these rows",
-            **_finite(found.scores or about.score),
-        },
+        "score": {"kind": found.score[0], **_finite(found.score[1])},
         "explained_variance": effects.r_squared.tolist(),
         "notes": about.lines()[1:],
         "statistics": _records(effects.statistics()),

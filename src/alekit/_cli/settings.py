@@ -5,35 +5,44 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+# Among how many of the strongest features each choice of --pairs looks.
+PAIR_CHOICES = {"all": None, "top": 6, "none": 0}
+
 
 @dataclass(frozen=True)
 class Settings:
-    target: str | None = None
-    time: str | None = None
-    event: str | None = None
-    weights: str | None = None
-    model: Path | None = None
-    allow_pickle: bool = False
-    fit: str = "forest"
-    task: str | None = None
-    features: Sequence[str] = ()
-    exclude: Sequence[str] = ()
-    categorical: Sequence[str] = ()
-    pairs: Sequence[str] = ()
-    classes: Sequence[str] = ()
-    response: Any = "auto"
-    times: Sequence[float] = ()
-    bins: int | None = None
-    by: str | None = None
-    bootstrap: int = 0
-    refit: bool = True
-    p_values: bool = False
-    method: Any = "conditional"
-    speed: Any = "fast"
-    draws: int | None = None
-    checkpoint: Path | None = None
-    seed: int = 0
-    jobs: int = -1
+    target: str | None
+    time: str | None
+    event: str | None
+    weights: str | None
+    model: Path | None
+    allow_pickle: bool
+    fit: str
+    task: str | None
+    features: Sequence[str]
+    keep: Sequence[str]
+    exclude: Sequence[str]
+    categorical: Sequence[str]
+    pairs: Sequence[str]
+    classes: Sequence[str]
+    response: Any
+    times: Sequence[float]
+    bins: int | None
+    level_order: Any
+    by: str | None
+    bootstrap: int
+    refit: bool
+    p_values: bool
+    method: Any
+    speed: Any
+    draws: int | None
+    checkpoint: Path | None
+    seed: int
+    jobs: int
+
+    @property
+    def needs_refits(self) -> bool:
+        return self.p_values or (self.bootstrap > 0 and self.refit)
 
     def __post_init__(self) -> None:
         if (self.time is None) != (self.event is None):
@@ -43,9 +52,15 @@ class Settings:
         if self.target is None and self.time is None:
             if self.model is None:
                 raise ValueError("Say what to predict: --target COLUMN, or --time and --event.")
-            if self.p_values or (self.bootstrap and self.refit):
+            if self.needs_refits:
                 raise ValueError(
                     "--p-values and --bootstrap refit the model, so they need --target."
                 )
         if self.jobs == 0:
             raise ValueError("--jobs must be a number of workers, or -1 for all cores.")
+        if self.bootstrap == 1:
+            raise ValueError("--bootstrap 1 gives no interval. Ask for 100 replicates or more.")
+        if self.time is not None and self.task is not None:
+            raise ValueError("--task goes with --target. Survival data needs none.")
+        if self.times and self.target is not None:
+            raise ValueError("--times goes with survival data, given by --time and --event.")

@@ -37,3 +37,15 @@ def spans(length: int, most: int) -> list[slice]:
     """Cut range(length) into the fewest, equally long slices of at most `most`."""
     count = -(-length // max(most, 1))
     return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
+
+
+def some_rows(n_rows: int, most: int) -> Array:
+    """Return all rows, or always the same random few. Every k-th would miss periodic patterns."""
+    if n_rows <= most:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
+
+
+def strongest_first(sizes: Array) -> Array:
+    # Rounding keeps equal effects, such as a binary model's two classes, in their given order.
+    return np.argsort(-sizes.astype(np.float32), kind="stable")

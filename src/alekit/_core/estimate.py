@@ -31,3 +31,8 @@ def estimate(
         values[:, ~reached_points(grids[0], sums.occupancy[0])] = np.nan
     sizes = effect_sizes(grids, values, sums.occupancy, scales)
     return Estimate(values, np.concatenate([sizes, heterogeneity(grids, sums)[..., None]], -1))
+
+
+def statistics_of(measures: Array) -> Array:
+    """Return the measures that have p-values."""
+    return measures[..., : len(STATISTICS)]

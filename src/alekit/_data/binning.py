@@ -28,6 +28,7 @@ class Binning:
     """The checked grid settings."""
 
     variables: dict[str, Variable]
+    inputs: dict[str, Variable]  # the variables that the model reads
     n_bins: int
     own_bins: dict[str, int | list[Any]]
     cat_limit: int
@@ -48,6 +49,7 @@ class Binning:
         level_order: Any,
         level_step: Any,
         model_orders: Mapping[int, Sequence[Any]],
+        input_names: set[str] | None,
     ) -> "Binning":
         check_choice("level_step", level_step, ("upper", "both"))
         if not isinstance(level_order, Mapping):
@@ -68,8 +70,10 @@ class Binning:
             raise TypeError(
                 f"n_bins must be a count, or {{feature: count or list of edges}}; got {n_bins!r}."
             )
+        read = set(table.names) if input_names is None else input_names
         return cls(
             variables,
+            {n: v for n, v in variables.items() if any(table.names[j] in read for j in v.columns)},
             check_count("n_bins", common, 1, MAX_BINS),
             own_bins,
             check_count("cat_limit", cat_limit, 0, MAX_LEVELS),
@@ -150,7 +154,7 @@ class Binning:
     def _distances(self, rows: Partition, feature: Feature) -> Array:
         positions, n_levels = rows.positions(feature), feature.grid.n_points
         distances = np.zeros((n_levels, n_levels))
-        for other in self.variables.values():
+        for other in self.inputs.values():
             if other == feature.variable:
                 continue
             column = other.read(rows.table)

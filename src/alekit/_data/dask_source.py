@@ -1,5 +1,6 @@
 """A Dask DataFrame as the rows to explain. No task holds more than one partition."""
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ import dask
 import numpy as np
 import pandas as pd
 
+from alekit._core.arrays import some_rows
 from alekit._core.sample import Sample
 from alekit._data.column import Coding, sorted_levels
 from alekit._data.feature import Variable
@@ -50,8 +52,8 @@ class DaskSource:
             for number, pieces in enumerate(zip(*columns, strict=True))
             if lengths[number]
         ]
-        every = slice(None, None, -(-n_rows // _ROWS_AT_HAND))
-        samples = dask.compute(*(dask.delayed(_rows)(part, every) for part in partitions))
+        share = _ROWS_AT_HAND / n_rows
+        samples = dask.compute(*(dask.delayed(_rows)(part, share) for part in partitions))
         return cls(partitions, n_rows, _concatenated(samples))
 
     def summarise(self, variables: Sequence[Variable]) -> list[Summary]:
@@ -88,9 +90,10 @@ class _Shared:
         return self._task(rows)
 
 
-def _rows(part: Partition, rows: slice) -> Partition:
-    y, weights = (None if a is None else a[rows].copy() for a in (part.y, part.weights))
-    return Partition(part.table.take(np.arange(len(part))[rows]), y, weights)
+def _rows(part: Partition, share: float) -> Partition:
+    rows = some_rows(len(part), math.ceil(share * len(part)))
+    y, weights = (None if a is None else a[rows] for a in (part.y, part.weights))
+    return Partition(part.table.take(rows), y, weights)
 
 
 def _concatenated(parts: Sequence[Partition]) -> Partition:

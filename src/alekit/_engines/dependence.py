@@ -34,9 +34,9 @@ class Dependence:
 
         steps, before = None, None
         for point, values in enumerate(predictions):
-            for row in np.flatnonzero(is_kept & ~np.isfinite(values).all(1))[:1]:
+            if (is_bad := is_kept & ~np.isfinite(values).all(1)).any():
                 setting = f"{feature.name!r} set to {plain(feature.labels[point])}"
-                raise ValueError(not_finite(values[row], block, int(row), setting))
+                raise ValueError(not_finite(values[is_bad], block, int(is_bad.argmax()), setting))
             values = np.where(is_kept[:, None], values, 0)
             change = values - (values if before is None else before)
             found = moments([np.where(is_kept, point - 1, -1)], [grid.n_steps], change, weighting)

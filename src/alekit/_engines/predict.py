@@ -73,7 +73,8 @@ def _finite(values: Array, block: Table, plan: Plan, pins: Array, corner: Corner
     is_bad = np.asarray(~np.isfinite(values).all(1))
     for index, _ in plan.corners.get(corner, ()):
         needed = sorted({pin for other, _ in plan.contrasts[index] for pin in other})
-        for row in np.flatnonzero(is_bad & (pins[needed] >= 0).all(0))[:1]:
+        if (is_used := is_bad & (pins[needed] >= 0).all(0)).any():
+            row = int(is_used.argmax())
             moved = [(plan.features[pin // 2], pins[pin, row]) for pin in corner]
             setting = " and ".join(f"{f.name!r} set to {plain(f.labels[at])}" for f, at in moved)
             name = plan.features[needed[0] // 2].name

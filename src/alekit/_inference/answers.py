@@ -6,16 +6,19 @@ from typing import Any
 import numpy as np
 
 from alekit._core.arrays import Array
-from alekit._core.estimate import MEASURES
+from alekit._core.estimate import MEASURES, statistics_of
 from alekit._core.statistics import STATISTICS
 from alekit._data.feature import Feature
 from alekit._engines.plan import features_of
 from alekit._inference.bootstrap import refitting_bootstrap
+from alekit._inference.control import control_seconds
 from alekit._inference.fingerprint import fingerprint, mismatch
-from alekit._inference.null import NullRequest, build_null, rounding
-from alekit._inference.observed import Measured, Observed, Request, observe
-from alekit._inference.p_values import ALED, NALED, Null, holm
+from alekit._inference.null import NullRequest, build_null
+from alekit._inference.observed import Measured, Observed, observe
+from alekit._inference.p_values import ALED, NALED, NullSample, holm
+from alekit._inference.parallel import quiet
 from alekit._inference.refits import Refitter, check_refittable
+from alekit._inference.request import Request
 from alekit._inference.study import Study
 from alekit._results.about import About, Bootstrap
 from alekit._results.effect import BAND_LEVELS, Axis, Effect
@@ -28,7 +31,7 @@ from alekit._version import __version__
 def answer_null(study: Study, request: Request, asked: NullRequest) -> NullDistribution:
     check_refittable(study, "p-values")
     observed = observe(study, request)
-    refitter = Refitter.checked(study, observed.scales, request.groups)
+    refitter = _checked_refitter(study, request, observed)
     return build_null(study, request, asked, observed, refitter)
 
 
@@ -46,7 +49,7 @@ def answer(study: Study, request: Request, null: NullDistribution | bool = False
     if request.n_fixed_replicates:
         bootstrap = Bootstrap(request.n_replicates, False, request.confidence_level)
     if null is True or refits_replicates:
-        refitter = Refitter.checked(study, observed.scales, request.groups)
+        refitter = _checked_refitter(study, request, observed)
         if refits_replicates:
             terms, bootstrap = refitting_bootstrap(study, request, observed, refitter)
         if null is True:
@@ -67,6 +70,12 @@ def answer(study: Study, request: Request, null: NullDistribution | bool = False
         for term, measured, test in zip(request.terms, terms, tests, strict=True)
     )
     return Effects(about, tuple(effects), observed.r_squared)
+
+
+def _checked_refitter(study: Study, request: Request, observed: Observed) -> Refitter:
+    refitter = Refitter.of(study, observed.scales, request.groups)
+    with quiet():
+        return replace(refitter, seconds=control_seconds(refitter))
 
 
 def _check_reusable(study: Study, request: Request, null: NullDistribution) -> None:
@@ -103,6 +112,7 @@ def _about(study: Study, request: Request, observed: Observed) -> About:
         engine_reason=observed.engine_reason,
         settings=study.settings | pair_settings,
         version=__version__,
+        outcome=predictor.outcome_name,
         by=groups.feature.name if groups else None,
         groups=groups.labels if groups else (),
         seed=request.seed if request.n_replicates else None,
@@ -123,11 +133,11 @@ def _axis(feature: Feature) -> Axis:
 
 def _tests(null: NullDistribution, names: list[str], observed: Observed) -> list[dict[str, Any]]:
     nulls = {
-        key: Null(null.draws[key], null.is_approximate(key), rounding(observed))
+        key: NullSample(null.draws[key], null.is_approximate(key), observed.rounding)
         for key in {null.serves[name] for name in names}
     }
     own = [nulls[null.serves[name]] for name in names]
-    sizes = (term.measures[..., : len(STATISTICS)] for term in observed.terms)
+    sizes = (statistics_of(term.measures) for term in observed.terms)
     p_values = np.array([one.p_values(size) for one, size in zip(own, sizes, strict=True)])
     tests = []
     for one, p, adjusted in zip(own, p_values, holm(p_values[..., ALED]), strict=True):

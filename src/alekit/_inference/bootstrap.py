@@ -1,5 +1,6 @@
 """The refitting bootstrap: intervals, validated scores and coefficient intervals."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -8,10 +9,12 @@ import pandas as pd
 
 from alekit._core.arrays import Array
 from alekit._data.column import objects
+from alekit._data.source import Partition
 from alekit._engines.predict import predict_all
-from alekit._inference.observed import Measured, Observed, Request
+from alekit._inference.observed import Measured, Observed
 from alekit._inference.parallel import Raised, run_tasks
 from alekit._inference.refits import Refitter, check_failures, stream
+from alekit._inference.request import Request
 from alekit._inference.scores import scores
 from alekit._inference.study import Study
 from alekit._models.predictor import Predictor
@@ -39,11 +42,16 @@ class _Job:
         drawn = self._resample(rng)
         times_drawn = np.bincount(drawn, minlength=len(table))
         model = refitter.refit(table, rng, drawn)
+
+        def counts(_: Partition) -> Callable[[slice], Array]:
+            return lambda part: times_drawn[part, None]
+
+        # All rows are measured, so that replicate 0 can fill the bins that replicate 1 missed.
         found = refitter.estimates(
             model,
             table,
             request.terms,
-            lambda _: lambda part: times_drawn[part, None],
+            counts,
             request.main_effects,
         )
         return _Replicate(
@@ -81,10 +89,13 @@ class _Job:
 
 def _level_codes(study: Study) -> list[Array]:
     rows, found = study.source.at_hand, []
-    for variable in study.binning.variables.values():
+    for variable in study.binning.inputs.values():
         column = variable.read(rows.table)
         if not study.binning.is_numeric(variable.name, column.coding, column.sample(None)):
             found.append(column.floats())
+        elif not study.predictor.adapter.extrapolates:
+            values = column.floats()
+            found.append(np.sign(values - np.nanmin(values)) + (values == np.nanmax(values)))
     if study.predictor.classifies and rows.y is not None and rows.y.ndim == 1:
         found.append(rows.y)
     codes = (pd.factorize(values, use_na_sentinel=False)[0] for values in found)

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from alekit._core.arrays import Array
-from alekit._core.estimate import estimate
+from alekit._core.estimate import estimate, statistics_of
 from alekit._core.grid import Grid, bin_positions, quantile_edges
 from alekit._core.sample import Sample
-from alekit._core.statistics import STATISTICS
 from alekit._core.sums import Weighting, sum_additive
 from alekit._data.binning import numeric_feature
 from alekit._data.column import Coding
@@ -29,7 +28,7 @@ def _refitted(
     refitter: Refitter, table: Table, feature: Feature, rng: np.random.Generator
 ) -> Array:
     [found] = refitter.estimates(refitter.refit(table, rng), table, [(feature,)])
-    return found.measures[0, ..., : len(STATISTICS)]
+    return statistics_of(found.measures[0])
 
 
 def _projected(refitter: Refitter, grid: Grid, positions: Array, values: Array) -> Array:
@@ -38,7 +37,7 @@ def _projected(refitter: Refitter, grid: Grid, positions: Array, values: Array) 
     if groups is not None:
         weighting = Weighting(rows.weights, rows.positions(groups.feature), len(groups.labels))
     sums = sum_additive(grid, positions, values, weighting)
-    return estimate([grid], sums, refitter.scales).measures[0, ..., : len(STATISTICS)]
+    return statistics_of(estimate([grid], sums, refitter.scales).measures[0])
 
 
 @dataclass(frozen=True)

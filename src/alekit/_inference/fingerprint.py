@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alekit._core.arrays import Array
+from alekit._core.arrays import Array, some_rows
 from alekit._data.feature import Feature
 from alekit._data.groups import Groups
 from alekit._data.source import Partition
@@ -60,7 +60,7 @@ def _bins_digest(feature: Feature) -> str:
 
 def fingerprint(study: Study, features: Sequence[Feature], groups: Groups | None) -> Fingerprint:
     rows, predictor = study.source.at_hand, study.predictor
-    some = rows.table.take(slice(None, None, -(-len(rows) // _ROWS_PREDICTED)))
+    some = rows.table.take(some_rows(len(rows), _ROWS_PREDICTED))
     return Fingerprint(
         predictor.adapter.name,
         predict_all(predictor, some),

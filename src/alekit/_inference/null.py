@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 
 from alekit._core.arrays import Array
+from alekit._core.estimate import statistics_of
 from alekit._core.statistics import STATISTICS
 from alekit._engines.predict import predict_all
 from alekit._inference.draws import ConditionalDraws, Draw, NoiseDraws
 from alekit._inference.fingerprint import fingerprint, mismatch
 from alekit._inference.ledger import DEFAULT_DRAWS, Ledger
-from alekit._inference.observed import Observed, Request
+from alekit._inference.observed import Observed
 from alekit._inference.parallel import quiet, run_tasks
 from alekit._inference.projection import LinearModel
 from alekit._inference.refits import Refitter
+from alekit._inference.request import Request
 from alekit._inference.residuals import fit_distribution
 from alekit._inference.samplers import make_samplers
 from alekit._inference.study import Study
@@ -42,11 +44,6 @@ class NullRequest:
     def n_refits(self, n_features: int) -> int:
         draws = self.n_draws or DEFAULT_DRAWS[self.speed]
         return draws * (n_features if self.method == "conditional" else 1)
-
-
-def rounding(observed: Observed) -> float:
-    """Return the size below which an effect is the rounding error of predictions."""
-    return 1e-12 * observed.magnitude
 
 
 def build_null(
@@ -80,19 +77,28 @@ def build_null(
             null = replace(
                 null, serves={name: name for name in by_name}, determination=determination
             )
-            sizes = (term.measures[..., : len(STATISTICS)] for term in observed.terms)
+            sizes = (statistics_of(term.measures) for term in observed.terms)
             own = dict(zip(by_name, sizes, strict=True))
             linear = linear if all(projections.values()) else None
 
     keys = list(dict.fromkeys(null.serves.values()))
-    ledger = Ledger(keys, asked.speed, asked.n_draws, own, rounding(observed))
+    ledger = Ledger(keys, asked.speed, asked.n_draws, own, observed.rounding)
     if earlier is not None:
         ledger.replay(earlier)
     seconds_each = refitter.seconds / (_PROJECTION_SPEED_UP if linear else 1)
     null = _run(study, job, ledger, null, asked.checkpoint, seconds_each)
     if isinstance(job, NoiseDraws):
-        _check_reach(study, job, null, rounding(observed))
+        _check_reach(study, job, null, observed.rounding)
     return null
+
+
+def _arguments(null: NullDistribution) -> dict[str, Any]:
+    return {
+        "method": null.method,
+        "speed": null.speed,
+        "n_draws": null.asked_draws,
+        "rng": null.seed,
+    }
 
 
 def _earlier_run(checkpoint: Path | None, null: NullDistribution) -> NullDistribution | None:
@@ -104,14 +110,11 @@ def _earlier_run(checkpoint: Path | None, null: NullDistribution) -> NullDistrib
     problem = mismatch(saved.fingerprint, null.fingerprint) or mismatch(
         null.fingerprint, saved.fingerprint
     )
-    for name, field in {
-        "method": "method",
-        "speed": "speed",
-        "n_draws": "asked_draws",
-        "rng": "seed",
-    }.items():
-        if getattr(saved, field) != getattr(null, field):
-            problem = f"{name}={getattr(saved, field)!r}"
+    for (name, before), now in zip(
+        _arguments(saved).items(), _arguments(null).values(), strict=True
+    ):
+        if before != now:
+            problem = f"{name}={before!r}"
     if problem:
         raise ValueError(f"checkpoint {checkpoint} was made with {problem}. {fix}")
     return saved
@@ -180,7 +183,10 @@ def _noise(
         )
     counts = {name: study.binning.bin_count(name) for name in null.fingerprint.bins}
     several = len(set(counts.values())) > 1
-    serves = {name: NOISE_COLUMN + f" ({n} bins)" * several for name, n in counts.items()}
+    serves = {
+        name: f"{NOISE_COLUMN} ({n} bins)" if several else NOISE_COLUMN
+        for name, n in counts.items()
+    }
     residuals, distribution = _residuals(study)
     job = NoiseDraws(
         refitter,
@@ -202,8 +208,7 @@ def _residuals(study: Study) -> tuple[Array | None, FittedDistribution]:
     )
     if study.predictor.response in SURVIVAL_RESPONSES:
         return None, standard
-    natural = study.predictor.natural()
-    natural.columns = study.predictor.columns
+    natural = study.predictor.natural(all_outputs=False)
     if (outcome := natural.observed(rows.y)) is None or natural.response == "raw":
         return None, standard
     residuals = outcome - predict_all(natural, rows.table)

@@ -1,54 +1,32 @@
 """Measure the given model: its effects, the outcome's scale, and how much the curves explain."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from alekit._core.accumulate import interpolate
-from alekit._core.arrays import Array, ratio
-from alekit._core.estimate import estimate
+from alekit._core.arrays import Array, ratio, some_rows
+from alekit._core.estimate import estimate, statistics_of
 from alekit._core.sample import Sample
-from alekit._core.statistics import PercentileScale
+from alekit._core.statistics import STATISTICS, PercentileScale
 from alekit._core.sums import Moments, Sums, Weighting, moments
-from alekit._data.groups import Groups
 from alekit._data.source import Partition
 from alekit._engines.dependence import Dependence
 from alekit._engines.measure import Measurement
 from alekit._engines.plan import Plan, Term, features_of
 from alekit._engines.predict import PredictEngine, predict_all
-from alekit._inference.scores import scores
+from alekit._inference.poisson import poisson_draws
+from alekit._inference.request import Request
+from alekit._inference.scores import check_class_order, scores
 from alekit._inference.study import Study
 from alekit._inference.workload import check_result_size, warn_if_slow
 from alekit._models.predictor import Predictor
 from alekit._support.progress import Progress
 
 _ROWS_SCORED = 100_000
-
-
-@dataclass(frozen=True)
-class Request:
-    kind: str
-    terms: Sequence[Term]
-    groups: Groups | None = None
-    main_effects: str = "ale"
-    n_replicates: int = 0
-    refit: bool = True
-    confidence_level: float = 0.95
-    seed: int = 0
-    unnamed: bool = False  # the terms are all that there are, not a choice
-
-    @property
-    def n_fixed_replicates(self) -> int:
-        return 0 if self.refit else self.n_replicates
-
-    def interval(self, replicates: Array) -> Array:
-        tail = (1 - self.confidence_level) / 2
-        # The ranks (B + 1) * tail keep the level for few replicates; the default ranks fall short.
-        result: Array = np.quantile(replicates, [tail, 1 - tail], axis=0, method="weibull")
-        return result
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
@@ -62,6 +40,16 @@ class Measured:
     values_interval: Array | None = None
     measures_interval: Array | None = None
 
+    def without_noise(self, rounding: float) -> "Measured":
+        """Return the term with an effect or heterogeneity that is only rounding as exactly 0."""
+        # Heterogeneity is scaled up by the number of cells.
+        limits = np.append(np.zeros(len(STATISTICS)), rounding * max(self.occupancy[0].size, 1))
+        measures = np.where(np.abs(self.measures) <= limits, 0.0, self.measures)
+        if (np.abs(self.values) > rounding).any():
+            return replace(self, measures=measures)
+        statistics_of(measures)[...] = 0
+        return replace(self, values=self.values * 0 + 0, measures=measures)
+
 
 @dataclass(frozen=True)
 class Observed:
@@ -69,7 +57,7 @@ class Observed:
     scales: list[PercentileScale]
     r_squared: Array | None
     score: dict[str, float]
-    magnitude: float  # of the predictions, by which rounding is judged
+    rounding: float  # an effect below this is the rounding error of predictions
     engine: str
     engine_reason: str
 
@@ -107,12 +95,12 @@ def observe(study: Study, request: Request) -> Observed:
             engine, reason = study.choice.make(predictor, plan, source.at_hand, source.n_rows)
             name = engine.name
             if request.kind == "interactions" and name == "predict":
-                warn_if_slow(predictor, plan, source, request.unnamed)
+                warn_if_slow(predictor, plan, source, request.all_pairs)
             measurement = Measurement(
                 replace(engine, tick=tick),
                 max(len(predictor.columns), 1),
                 request.groups,
-                partial(_poisson_draws, request) if request.n_fixed_replicates else None,
+                partial(poisson_draws, request) if request.n_fixed_replicates else None,
                 request.n_fixed_replicates,
             )
             all_sums = _passes(study, measurement, plan, predictions)
@@ -124,14 +112,17 @@ def observe(study: Study, request: Request) -> Observed:
     assert scales is not None
 
     rows, own = source.at_hand, predictions.of(source.at_hand)
-    every = slice(None, None, -(-len(rows) // _ROWS_SCORED))
+    every = some_rows(len(rows), _ROWS_SCORED)
+    rounding = _ROUNDING * float(np.abs(own).max(where=np.isfinite(own), initial=0))
+    terms = [term.without_noise(rounding) for term in terms]
     y, weights = (None if array is None else array[every] for array in (rows.y, rows.weights))
+    check_class_order(predictor, y, own[every])
     return Observed(
         terms,
         scales,
         None if request.kind == "interactions" else _explained(study, request, terms, predictions),
         scores(predictor, y, own[every], weights),
-        float(np.abs(own).max(where=np.isfinite(own), initial=0)),
+        rounding,
         name,
         reason,
     )
@@ -144,22 +135,6 @@ def _passes(
     for terms in measurement.passes(plan.terms, study.source.n_rows):
         yield from measurement.run(study.source, Plan(plan.features, terms), keep)
         keep = None
-
-
-def _poisson_draws(request: Request, rows: Partition) -> Callable[[slice], Array]:
-    """Draw each row Poisson(1) times, which resamples rows without knowing the other partitions."""
-    rng = np.random.default_rng([request.seed, rows.number])
-    masses = [math.exp(-1) / math.factorial(count) for count in range(12)]
-    # One table look-up per draw is several times quicker than the generator's own Poisson.
-    table = np.searchsorted(np.cumsum(masses), (np.arange(2**16) + 0.5) / 2**16).astype(np.uint8)
-
-    def draw(part: slice) -> Array:
-        words = rng.bit_generator.random_raw(
-            (part.stop - part.start, -(-request.n_replicates // 4))
-        )
-        return table.take(words.view(np.uint16)[:, : request.n_replicates])
-
-    return draw
 
 
 def _measured(request: Request, term: Term, sums: Sums, scales: list[PercentileScale]) -> Measured:

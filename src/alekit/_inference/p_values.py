@@ -40,7 +40,7 @@ def often_tied(draws: Array, rounding: float) -> Array:
 
 
 @dataclass(frozen=True)
-class Null:
+class NullSample:
     draws: Array
     approximate: bool
     rounding: float

@@ -1,7 +1,5 @@
-"""Refit the model on changed data, after checking that refits reproduce it."""
+"""Refit the model on changed data, and measure the refit."""
 
-import itertools
-import time
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -17,18 +15,11 @@ from alekit._data.table import Table
 from alekit._engines.choice import EngineChoice
 from alekit._engines.measure import Measurement, Replicates
 from alekit._engines.plan import Plan, Term, features_of
-from alekit._engines.predict import predict_all
-from alekit._inference.parallel import quiet
 from alekit._inference.study import Study
 from alekit._models.adapter import FIT_EXAMPLE, Adapter, Training
 from alekit._models.predictor import Predictor
 from alekit._results.about import Failure
 
-_ROWS_COMPARED = 5_000
-_CONTROL_ATTEMPTS = 4
-# The control may differ from the model by this many times what refits differ among themselves,
-# plus this share of the predictions' spread.
-_SELF_DISTANCES, _SOLVER_TOLERANCE = 2.0, 1e-3
 _HOPELESS_FAILURES = 10
 
 
@@ -75,13 +66,13 @@ class Refitter:
     seconds: float = 0.0  # that one refit takes
 
     @classmethod
-    def checked(
+    def of(
         cls, study: Study, scales: Sequence[PercentileScale], groups: Groups | None
     ) -> "Refitter":
         rows, adapter = study.source.at_hand, study.predictor.adapter
         # An explicit "trees" was met by the given model; a refit may take whatever suits it.
         choice = EngineChoice("predict" if study.choice.wanted == "predict" else "auto", 1, 1)
-        refitter = cls(
+        return cls(
             Partition(rows.table, rows.y, rows.weights),
             study.predictor,
             study.user_fit or adapter.refit,
@@ -89,8 +80,6 @@ class Refitter:
             scales,
             groups,
         )
-        with quiet():
-            return replace(refitter, seconds=refitter._control())
 
     def repeated(self, n_refits: int) -> "Refitter":
         """Return a refitter that knows over how many refits an engine's start-up is spread."""
@@ -136,46 +125,3 @@ class Refitter:
                 some, measurement.run(LocalSource(rows), Plan(plan.features, some)), strict=True
             )
         ]
-
-    def _control(self) -> float:
-        """Raise unless a refit on the unchanged data gives the model again. Return its seconds."""
-        table = self.rows.table
-        sample = table.take(slice(None, None, -(-len(table) // _ROWS_COMPARED)))
-        given = predict_all(self.predictor, sample)
-        seeds = itertools.count()
-
-        def refitted(control: bool) -> tuple[Array, float]:
-            for attempts_left in reversed(range(_CONTROL_ATTEMPTS)):
-                rng, start = stream(0, "control", next(seeds)), time.perf_counter()
-                order = None if control else rng.permutation(len(table))
-                try:
-                    model = self.refit(table, rng, order, control=control)
-                    return predict_all(model, sample), time.perf_counter() - start
-                except Exception as error:
-                    if not attempts_left:
-                        raise ValueError(
-                            f"Refitting the model on the unchanged X and y failed with {error!r}. "
-                            "Check that they are its training data, or pass fit=."
-                        ) from error
-            raise AssertionError
-
-        def distance(first: Array, second: Array) -> float:
-            return float(np.sqrt(np.nanmean((first - second) ** 2)))
-
-        spread = distance(given, np.nanmean(given, 0))
-        tolerance = _SOLVER_TOLERANCE * spread + 1e-9 * np.nanmax(np.abs(given))
-        control, seconds = refitted(control=True)
-        if (gap := distance(given, control)) <= tolerance:
-            return seconds
-        # A seed that a fit fixes for itself still shows its randomness under another row order.
-        others = [control, refitted(control=False)[0], refitted(control=False)[0]]
-        own = max(itertools.starmap(distance, itertools.combinations(others, 2)))
-        if not gap <= tolerance + _SELF_DISTANCES * own:
-            raise ValueError(
-                "A control refit on X and y does not reproduce the model: their predictions differ "
-                f"by {gap:.3g} (root mean square), and refits among themselves by {own:.3g}. "
-                "Refits need the model's own training data, with the same y and sample_weight. "
-                "If these are, the model was fitted with settings that alekit cannot see: pass "
-                "fit=. On other rows, bootstrap with refit=False."
-            )
-        return seconds

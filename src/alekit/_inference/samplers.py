@@ -78,7 +78,8 @@ class _LevelSampler(Sampler):
 def make_samplers(
     binning: Binning, rows: Partition, features: Sequence[Feature]
 ) -> dict[str, Sampler]:
-    columns = {name: variable.read(rows.table) for name, variable in binning.variables.items()}
+    variables = binning.inputs | {feature.name: feature.variable for feature in features}
+    columns = {name: variable.read(rows.table) for name, variable in variables.items()}
     encoders = {
         name: Encoder.of(column, binning.is_numeric(name, column.coding, column.sample(None)))
         for name, column in columns.items()

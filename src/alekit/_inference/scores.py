@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from alekit._core.arrays import Array
+from alekit._core.arrays import Array, some_rows
 from alekit._core.sample import Sample
 from alekit._models.predictor import Predictor
 from alekit._models.survival import events_and_times
+from alekit._support.checks import listing
 
 _CONCORDANCE_ROWS = 2_000
 
@@ -17,7 +18,7 @@ def scores(
     if (outcome := events_and_times(y)) is not None:
         falls_with_risk = predictor.response in ("survival", "predict")
         risk = predictions[:, predictions.shape[1] // 2] * (-1 if falls_with_risk else 1)
-        return {"concordance": _concordance(*outcome, risk)}
+        return {"concordance": _concordance(*outcome, risk, weights)}
     observed = predictor.observed(y)
     if observed is None or (predictor.response == "raw" and not predictor.classifies):
         return {}
@@ -57,11 +58,31 @@ def _auc(flags: Array, predictions: Array, weights: Array) -> float:
     return float(np.average(beaten, weights=cases.weights) / others.total)
 
 
-def _concordance(event: Array, time: Array, risk: Array) -> float:
-    """Harrell's C, on evenly spaced rows if there are many."""
-    every = slice(None, None, max(-(-len(time) // _CONCORDANCE_ROWS), 1))
-    event, time, risk = event[every], time[every], risk[every]
+def _concordance(event: Array, time: Array, risk: Array, weights: Array | None) -> float:
+    """Harrell's C, on a sample of the rows if there are many."""
+    rows = some_rows(len(time), _CONCORDANCE_ROWS)
+    event, time, risk = event[rows], time[rows], risk[rows]
+    weights = np.ones(len(rows)) if weights is None else weights[rows]
     outlives = (time[event, None] < time) | ((time[event, None] == time) & ~event)
-    if not outlives.any():
+    pair_weights = outlives * weights[event, None] * weights
+    if not pair_weights.any():
         return np.nan
-    return float((np.sign(risk[event, None] - risk)[outlives].mean() + 1) / 2)
+    return float(np.average(np.sign(risk[event, None] - risk), weights=pair_weights) + 1) / 2
+
+
+def check_class_order(predictor: Predictor, y: Array | None, predictions: Array) -> None:
+    """Raise if the names that y lent to a model's unnamed classes are plainly the wrong ones."""
+    if not predictor.names_classes_by_y or (flags := predictor.observed(y)) is None:
+        return
+    kept = np.isfinite(flags + predictions).all(1)
+    for label, own, predicted in zip(
+        predictor.outputs, flags[kept].T, predictions[kept].T, strict=True
+    ):
+        # Three standard errors below a coin toss.
+        limit = 0.5 - 3 * np.sqrt((1 / max(own.sum(), 1) + 1 / max((1 - own).sum(), 1)) / 12)
+        if _auc(own, predicted, np.ones(len(own))) < limit:
+            raise ValueError(
+                f"The model does not name its classes, and they are not y's in sorted order "
+                f"({listing(predictor.labels)}): its output for {label!r} is lower where y is "
+                f"{label!r}. Give y as the numbers that the model was trained on."
+            )

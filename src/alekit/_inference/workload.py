@@ -43,10 +43,10 @@ def check_result_size(
         )
 
 
-def warn_if_slow(predictor: Predictor, plan: Plan, source: Source, unnamed: bool) -> None:
+def warn_if_slow(predictor: Predictor, plan: Plan, source: Source, all_pairs: bool) -> None:
     n_predictions = source.n_rows * len(plan.corners)
     need = f"These {len(plan.terms):,} pairs need {n_predictions:,} predictions"
-    if unnamed and n_predictions > MAX_UNNAMED_PAIR_PREDICTIONS:
+    if all_pairs and n_predictions > MAX_UNNAMED_PAIR_PREDICTIONS:
         raise ValueError(f"{need}; the limit is {MAX_UNNAMED_PAIR_PREDICTIONS:,}. {_NARROW}")
     if n_predictions < _PREDICTIONS_WORTH_TIMING:
         return

@@ -86,6 +86,8 @@ class Adapter(ABC):
     predicts_y = True
     # False if the model does not survive pickling; its refits then run in threads.
     picklable = True
+    # False if a refit cannot be asked about values beyond those that it was fitted on.
+    extrapolates = True
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -117,6 +119,14 @@ class Adapter(ABC):
     def unwrapped(self) -> tuple[list[Any], Any]:
         """Return the preprocessing steps, and the estimator that they feed."""
         return [], self.model
+
+    def input_names(self) -> set[str] | None:
+        """Return the columns that the model reads, if X may hold others."""
+        return None
+
+    def own_weights(self, X: Any) -> Array | None:
+        """Return the model's counts of its training rows, if it has them and X is those rows."""
+        return None
 
     def level_orders(self, X: Any) -> dict[int, Sequence[Any]]:
         """Return the order of levels that the model was trained with, by column position."""

@@ -11,7 +11,7 @@ from alekit._core.arrays import Array
 from alekit._data.containers import take_rows, with_codes
 from alekit._models.adapter import Adapter, LeastSquares, Training, repeated_rows
 from alekit._models.preprocessing import (
-    encoder_orders,
+    encoder_categories,
     is_pipeline,
     mixing_step,
     transform,
@@ -72,7 +72,12 @@ class Estimator(Adapter):
         return type(self)(model)
 
     def level_orders(self, X: Any) -> dict[int, Sequence[Any]]:
-        return encoder_orders(self.steps) if self.steps else self._own_level_orders(X)
+        # Lists that an encoder found by itself are merely sorted, and say nothing about order.
+        return (
+            encoder_categories(self.steps, learnt=False)
+            if self.steps
+            else self._own_level_orders(X)
+        )
 
     def coefficients(self) -> dict[str, float]:
         if not hasattr(self.final, "coef_"):
@@ -185,6 +190,8 @@ def _refit_settings(params: dict[str, Any], training: Training) -> dict[str, Any
                 settings[key] = training.seed
             case "n_jobs" if value is not None:
                 settings[key] = 1
+            case "monotonic_cst" | "monotone_constraints" if training.noise and np.ndim(value) == 1:
+                settings[key] = [*value, 0] if key.endswith("_cst") else (*value, 0)
             case "oob_score":
                 settings[key] = False
             case "verbose" if value and value > 0:

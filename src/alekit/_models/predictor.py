@@ -39,6 +39,11 @@ class Predictor:
         self._y_names = list(y_names)
         self._y_classes = _distinct(y) if self.classifies and not adapter.classes else []
         self._forget_outputs()
+        if adapter.classes and (found := _distinct(y)) and not set(found) & set(adapter.classes):
+            raise ValueError(
+                f"y holds {listing(found, 5)}, but the model's classes are "
+                f"{listing(adapter.classes, 5)}. Give y as the model was trained on it."
+            )
 
     def _forget_outputs(self) -> None:
         self.labels: list[Any] = []  # of all the model's outputs
@@ -49,6 +54,14 @@ class Predictor:
     @property
     def outputs(self) -> list[Any]:
         return [self.labels[column] for column in self.columns]
+
+    @property
+    def outcome_name(self) -> str | None:
+        return str(self._y_names[0]) if len(self._y_names) == 1 else None
+
+    @property
+    def names_classes_by_y(self) -> bool:
+        return self.labels == self._y_classes and isinstance(self.labels[0], str)
 
     def for_model(self, adapter: Adapter) -> "Predictor":
         """Return the same question put to another model, such as a refit."""
@@ -63,12 +76,13 @@ class Predictor:
             other._forget_outputs()
         return other
 
-    def natural(self) -> "Predictor":
-        """Return a predictor of all outputs, on the scale that y can be compared with."""
+    def natural(self, *, all_outputs: bool = True) -> "Predictor":
+        """Return a predictor on the scale that y can be compared with."""
         other = copy.copy(self)
         if self.response == "raw" and not isinstance(self.adapter, Function):
             other.response = self.adapter.responses[0]
-        other.columns = list(range(len(other.labels)))
+        if all_outputs:
+            other._target, other.columns = other.labels or None, list(range(len(other.labels)))
         return other
 
     def __call__(self, X: Any) -> Array:
@@ -137,8 +151,6 @@ class Predictor:
             if y.ndim > 1:
                 return None
             codes = pd.Index(objects(self.labels), dtype=object).get_indexer(y.astype(object))
-            if (codes < 0).all():
-                codes = pd.Index(self.labels).get_indexer(pd.to_numeric(y, errors="coerce") + 0)
             flags = (codes[:, None] == np.array(self.columns)).astype(float)
             return np.where(codes[:, None] < 0, np.nan, flags)
         matrix = y.reshape(len(y), -1)

@@ -73,11 +73,8 @@ def mixing_step(steps: Sequence[Any], *, supervised: bool = True) -> Any:
     return None
 
 
-def encoder_orders(steps: Sequence[Any]) -> dict[int, Sequence[Any]]:
-    """Return the category lists that the user wrote into the first step's encoders.
-
-    Lists that an encoder found by itself are merely sorted, and say nothing about order.
-    """
+def encoder_categories(steps: Sequence[Any], *, learnt: bool) -> dict[int, Sequence[Any]]:
+    """Return the first step's category lists by column: as fitted, or as the user wrote them."""
     if not steps:
         return {}
     first = steps[0]
@@ -88,7 +85,7 @@ def encoder_orders(steps: Sequence[Any]) -> dict[int, Sequence[Any]]:
     orders: dict[int, Sequence[Any]] = {}
     for branch, positions in branches:
         for step in leaves([branch]):
-            lists = getattr(step, "categories", "auto")
+            lists = getattr(step, "categories_" if learnt else "categories", "auto")
             if not isinstance(lists, str) and len(lists) == len(positions):
                 orders |= dict(zip(positions, lists, strict=True))
     return orders

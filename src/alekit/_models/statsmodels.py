@@ -4,7 +4,7 @@ import copy
 import inspect
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,79 +13,27 @@ import pandas as pd
 from alekit._core.arrays import Array
 from alekit._data.containers import as_table
 from alekit._models.adapter import Adapter, LeastSquares, Training
+from alekit._models.design import Design, design_of
+from alekit._models.formulas import formula_names
 from alekit._support.libraries import comes_from, is_exactly
 
 _PER_ROW_OPTIONS = ("weights", "freq_weights", "var_weights", "offset", "exposure")
 _SHARED_OPTIONS = ("family", "M", "loglike_method", "p")
-# A name that is not a call, attribute or keyword; or a quoted name, as in Q("a b").
-_FORMULA_NAME = re.compile(r"""(?<![\w.])(\w+)\b(?!\s*\(|\s*=[^=])|["'`](.+?)["'`]""")
-
-
-@dataclass(frozen=True)
-class _Design:
-    """Builds a statsmodels design matrix from the original columns.
-
-    Refits reuse it, so knots, contrasts and the formula's namespace stay those of the given model.
-    """
-
-    spec: Any  # the fitted formula, or None for a model fitted on arrays
-    width: int  # columns of the linear part
-    constant: int | None  # where an array model's constant is, which is not a feature
-    smoother: Any
-    names: list[str]  # of the coefficients
-    noise: bool = False
-
-    def linear(self, X: Any) -> Array:
-        table = as_table(X)
-        features = table.select(range(len(table.labels) - self.noise))
-        if self.spec is not None:
-            matrix = self._from_formula(features)
-        else:
-            n_smooth = self.smoother.k_variables if self.smoother else 0
-            matrix = features.floats()[:, : len(features.labels) - n_smooth]
-            if self.constant is not None and matrix.shape[1] < self.width:
-                matrix = np.insert(matrix, self.constant, 1.0, axis=1)
-        if self.noise:
-            matrix = np.column_stack([matrix, table.column(len(features.labels)).floats()])
-        return matrix
-
-    def _from_formula(self, table: Any) -> Array:
-        frame = table.native
-        if not isinstance(frame, pd.DataFrame):
-            frame = pd.DataFrame({name: table.values(j) for j, name in enumerate(table.names)})
-        if comes_from(self.spec, "formulaic"):
-            return np.asarray(self.spec.get_model_matrix(frame, na_action="ignore"), float)
-        import patsy
-
-        keep = patsy.NAAction(NA_types=[])
-        return np.asarray(patsy.build_design_matrices([self.spec], frame, NA_action=keep)[0])
-
-    def smooth(self, X: Any) -> Array:
-        table, names = as_table(X), self.smoother.variable_names
-        if self.spec is None:
-            end = len(table.labels) - self.noise
-            positions = list(range(end - len(names), end))
-        else:
-            positions = [table.position("X", name) for name in names]
-        basis: Array = self.smoother.transform(table.select(positions).floats())
-        return basis
-
-    def __call__(self, X: Any) -> Array:
-        linear = self.linear(X)
-        return linear if self.smoother is None else np.column_stack([linear, self.smooth(X)])
 
 
 class Statsmodels(Adapter):
     picklable = False
 
-    def __init__(self, model: Any, design: _Design | None = None) -> None:
+    def __init__(self, model: Any, design: Design | None = None) -> None:
         super().__init__(model)
         if not hasattr(model, "params"):
             raise ValueError(f"This {type(model).__name__} is not fitted. Pass model.fit().")
+        if comes_from(model.model, "statsmodels", "PHReg"):
+            raise TypeError("PHReg is not supported. Fit it with lifelines or scikit-survival.")
         self._inner = inner = model.model
         # A GAM keeps its linear part, and that part's formula, under other names.
         self._data = getattr(inner, "data_linear", inner.data)
-        self._design = design or _design_of(inner, self._data)
+        self._design = design or design_of(inner, self._data)
         family = getattr(inner, "family", None)
         self._binary = comes_from(inner, "statsmodels", "BinaryModel") or (
             comes_from(family, "statsmodels", "Binomial") and np.isin(inner.endog, (0, 1)).all()
@@ -103,33 +51,63 @@ class Statsmodels(Adapter):
             return design @ params[: design.shape[1]]
         return self._inner.predict(params, design)
 
+    @property
+    def refittable(self) -> bool:
+        # Mixed models and GEE need their clusters resampled, not their rows.
+        return not hasattr(self._inner, "groups") and self._inner.endog is not None
+
     def training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
-        inner, design = self._inner, self._design
+        inner = self._inner
         if inner.endog is None:
             return X, y
-        own_y = pd.Series(inner.endog, name=_outcome_name(inner)) if inner.endog.ndim == 1 else None
+        own = self._own_features()
+        if self._design.spec is not None:
+            self._check_row_wise(own)
         if X is None:
-            return self._own_features(), own_y if y is None else y
-        if design.spec is not None and isinstance(X, pd.DataFrame):
-            y = X[y] if isinstance(y, str) and y in X else y
-            X = X[[name for name in X if name in self._used_names()]]
-        if y is None and own_y is not None and _same_rows(X, self._own_features()):
-            y = own_y
-        return X, y
+            X = own
+        elif isinstance(X, pd.DataFrame) and self._design.spec is not None:
+            is_whole_frame = _same_rows(X, pd.DataFrame(inner.data.frame).filter(own.columns))
+            X = X.iloc[self._fitted_rows()] if is_whole_frame else X
+        name = inner.endog_names if isinstance(inner.endog_names, str) else None
+        if _same_rows(X, own) and inner.endog.ndim == 1:
+            # The formula may transform the outcome, so the model's own version is the right one.
+            return X, pd.Series(inner.endog, name=name)
+        is_transformed = self._design.spec is not None and "(" in (name or "")
+        return X, None if is_transformed else y
 
-    def _used_names(self) -> set[str]:
-        inner = self._inner
-        formula = getattr(inner, "formula_linear", None) or inner.formula
-        found = _FORMULA_NAME.findall(str(formula).partition("~")[2])
-        smoother = self._design.smoother
-        return {a or b for a, b in found} | set(smoother.variable_names if smoother else ())
+    def _check_row_wise(self, own: Any) -> None:
+        first = self._design.linear(own.iloc[:2])
+        if not np.allclose(first, self._data.exog[:2, : first.shape[1]]):
+            raise ValueError(
+                "The formula gives a row other values when other rows change, as x - x.mean() "
+                "does, so its predictions have no effects. Use center(x) or standardize(x)."
+            )
+
+    def input_names(self) -> set[str] | None:
+        inner, design = self._inner, self._design
+        if design.spec is None:
+            return None
+        names = formula_names(str(getattr(inner, "formula_linear", None) or inner.formula))
+        return names | set(design.smoother.variable_names if design.smoother else ())
+
+    def own_weights(self, X: Any) -> Array | None:
+        counts: Array | None = getattr(self._inner, "freq_weights", None)
+        has_counts = counts is not None and (counts != 1).any()
+        return counts if has_counts and _same_rows(X, self._own_features()) else None
+
+    def _fitted_rows(self) -> Array:
+        data = self._inner.data
+        return np.delete(
+            np.arange(len(pd.DataFrame(data.frame))), getattr(data, "missing_row_idx", [])
+        )
 
     def _own_features(self) -> Any:
         inner, design = self._inner, self._design
         if design.spec is not None:
             frame = pd.DataFrame(inner.data.frame)
-            kept = np.delete(np.arange(len(frame)), getattr(inner.data, "missing_row_idx", []))
-            X = frame.iloc[kept][[name for name in frame if name in self._used_names()]]
+            X = frame.iloc[self._fitted_rows()][
+                [c for c in frame if c in (self.input_names() or ())]
+            ]
         else:
             X = np.empty((len(inner.endog), 0)) if not design.width else self._data.exog
             if isinstance(self._data.orig_exog, pd.DataFrame | pd.Series) or design.smoother:
@@ -185,26 +163,7 @@ class Statsmodels(Adapter):
         }
 
 
-def _design_of(model: Any, data: Any) -> _Design:
-    smoother = getattr(model, "smoother", None)
-    # The name of the fitted formula differs between statsmodels' releases.
-    holders = [(model, "model_spec_linear"), (model, "design_info_linear")]
-    holders += [(model.data, "model_spec"), (model.data, "design_info")]
-    specs = (getattr(holder, name, None) for holder, name in holders)
-    spec = next((spec for spec in specs if spec is not None), None)
-    width = getattr(model, "k_exog_linear", None)
-    if width is None:
-        width = len(model.exog_names) if data.exog is None else data.exog.shape[1]
-    ones: Any = [] if data.exog is None else np.flatnonzero((data.exog[:, :width] == 1).all(0))
-    has_frame = getattr(model.data, "frame", None) is not None
-    constant = next(iter(ones), None)
-    return _Design(spec if has_frame else None, width, constant, smoother, list(model.exog_names))
-
-
-def _outcome_name(model: Any) -> str | None:
-    name = model.endog_names
-    return name if isinstance(name, str) else None
-
-
 def _same_rows(X: Any, own: Any) -> bool:
-    return bool(X.equals(own) if isinstance(X, pd.DataFrame) else np.array_equal(X, own))
+    if isinstance(X, pd.DataFrame) and isinstance(own, pd.DataFrame):
+        return bool(X.filter(own.columns).equals(own))
+    return isinstance(X, np.ndarray) and bool(np.array_equal(X, own))

@@ -10,7 +10,9 @@ from alekit._core.arrays import Array, spans
 from alekit._data.containers import take_rows
 from alekit._models.adapter import NOISE_COLUMN, SURVIVAL_RESPONSES, Adapter, Training
 from alekit._models.estimators import Estimator
+from alekit._models.formulas import formula_names
 from alekit._models.preprocessing import transform
+from alekit._support.checks import as_list
 from alekit._support.libraries import comes_from
 
 _CURVE_VALUES_AT_ONCE = 2**22
@@ -89,7 +91,14 @@ class Lifelines(Adapter):
         if not hasattr(model, "params_"):
             raise ValueError(f"This {self.name} is not a fitted regression. Call model.fit first.")
         self._is_cox = comes_from(model, "lifelines", "CoxPHFitter")
-        self._formula = _lifelines_formula(model)
+        self._formulas = _lifelines_formulas(model)
+        self.extrapolates = not any("bs(" in formula for formula in self._formulas.values())
+
+    def input_names(self) -> set[str] | None:
+        if "formula" not in self._formulas:
+            return None
+        strata = getattr(self.model, "strata", None) or []
+        return set(as_list(strata)).union(*map(formula_names, self._formulas.values()))
 
     def training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
         """Take the outcome from X's duration and event columns, which are not features."""
@@ -127,8 +136,9 @@ class Lifelines(Adapter):
         options: dict[str, Any] = self._row_columns()
         for name in options.values():
             frame[name] = self._row_data[name].to_numpy()[training.rows]
-        if self._formula is not None:
-            options["formula"] = self._formula + (f" + {NOISE_COLUMN}" if training.noise else "")
+        options |= self._formulas
+        if training.noise and "formula" in options:
+            options["formula"] += f" + {NOISE_COLUMN}"
         if self._is_cox:
             options["strata"] = model.strata
         return Lifelines(copy.copy(model).fit(frame, duration, event, **options))
@@ -145,9 +155,13 @@ class Lifelines(Adapter):
         )
 
 
-def _lifelines_formula(model: Any) -> str | None:
-    """Return the formula of the main parameter, if the model was given one."""
-    if comes_from(model, "lifelines", "CoxPHFitter"):
-        return str(model.formula) if model.formula else None
-    spec = model.regressors.mappings.get(getattr(model, "_primary_parameter_name", None))
-    return str(spec.formula) if hasattr(spec, "formula") else None
+def _lifelines_formulas(model: Any) -> dict[str, str]:
+    """Return the formulas that the model was given, by their arguments of `fit`."""
+    model = getattr(model, "_model", model)
+    parameters = {
+        "formula": getattr(model, "_primary_parameter_name", "beta_"),
+        "ancillary": getattr(model, "_ancillary_parameter_name", None),
+    }
+    specs = {key: model.regressors.mappings.get(name) for key, name in parameters.items()}
+    formulas = {key: str(spec.formula) for key, spec in specs.items() if hasattr(spec, "formula")}
+    return {key: formula for key, formula in formulas.items() if formula != "1"}

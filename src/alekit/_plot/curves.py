@@ -45,8 +45,10 @@ def draw_curves(
             [mark] = ax.plot(
                 x, base + series.values, marker=marker, markersize=4, zorder=3, **style
             )
-        if label := series_label(about, series) if len(shown) > 1 else about.title * bool(compared):
-            entries[label] = mark
+        if len(shown) > 1:
+            entries[series_label(about, series)] = mark
+        elif compared is not None:
+            entries[about.title] = mark
         if series.interval is not None and about.bootstrap is not None:
             low, high = base + series.interval
             if axis.kind == "bins":
@@ -65,7 +67,8 @@ def draw_curves(
             if axis.kind == "levels":
                 look = {"linestyle": "", "marker": "D", "color": INK, "markersize": 4}
             [mark] = ax.plot(at, base + other.values, zorder=5, **look)
-            extras.setdefault(compared.about.title + " (levels)" * (axis.kind == "levels"), mark)
+            note = " (levels)" if axis.kind == "levels" else ""
+            extras.setdefault(compared.about.title + note, mark)
     for base in {series.median if at_median else 0.0 for series in shown}:
         ax.axhline(base, color=FAINT, linewidth=0.8, zorder=1)
     extras |= _draw_bands(ax, shown, at_median)

@@ -1,5 +1,6 @@
 """Arrange panels into figures."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -27,7 +28,9 @@ from alekit._support.checks import as_list, check_choice, unknown
 
 _MOST_CURVES, _MOST_SURFACES = 60, 12
 _PANEL_WIDTH, _PANEL_HEIGHT = 3.1, 2.5
-_BARS_PER_PANEL = 18
+_BARS_PER_PANEL, _MOST_COLUMNS = 18, 6
+# Inches, for a lone panel as a factor, and for what stands beside or below a panel.
+_LONE_ZOOM, _COLOUR_BAR, _SIDE_LEGEND, _TURNED_LABELS, _LEVEL_LINE = 1.35, 0.4, 1.3, 0.9, 0.15
 
 
 @dataclass(frozen=True)
@@ -142,6 +145,7 @@ def plot_effects(
     kind: str = "auto",
     sharey: bool = True,
     managed: bool = True,
+    ranked: bool = False,
 ) -> Figure:
     is_pair, note = len(effects.terms[0].axes) > 1, ""
     if terms is not None:
@@ -152,7 +156,7 @@ def plot_effects(
             panels(effects.terms[0], output, facet)
         )
         chosen = list(effects.terms)
-        if is_pair or len(chosen) > most:
+        if ranked or is_pair or len(chosen) > most:
             chosen = effects.ranked()[: max(most, 1)]
         if len(chosen) < len(effects):
             note = f"The {len(chosen)} strongest of {len(effects):,}"
@@ -178,6 +182,29 @@ def _places(shown: Sequence[Panel], n_columns: int) -> list[tuple[int, int]]:
     return places
 
 
+def _column_count(shown: Sequence[Panel]) -> int:
+    """Give a term's facets one row, and otherwise keep the figure about square."""
+    per_term = sum(panel.effect is shown[0].effect for panel in shown)
+    total = sum(panel.width for panel in shown)
+    if 2 < per_term <= _MOST_COLUMNS:
+        count = per_term
+    else:
+        count = total if total <= 3 else min(math.ceil(math.sqrt(total)), _MOST_COLUMNS - 1)
+    return max(count, *(panel.width for panel in shown))
+
+
+def _panel_size(
+    shown: Sequence[Panel], is_heat_map: bool, kind: str, zoom: float
+) -> tuple[float, float]:
+    if not is_heat_map:
+        beside = _SIDE_LEGEND if kind == "lines" else 0
+        return zoom * (_PANEL_WIDTH + beside), zoom * _PANEL_HEIGHT
+    upright = (panel.effect.axes[1] for panel in shown)
+    n_levels = max((len(axis.points) for axis in upright if axis.kind != "bins"), default=0)
+    height = max(zoom * _PANEL_HEIGHT + _COLOUR_BAR, min(n_levels, 60) * _LEVEL_LINE)
+    return zoom * (_PANEL_WIDTH + _COLOUR_BAR), height
+
+
 def draw_figure(
     shown: Sequence[Panel],
     output: Any = None,
@@ -186,30 +213,20 @@ def draw_figure(
     shared: bool = True,
     compare: Effects | None = None,
     managed: bool = True,
-    most_columns: int = 6,
 ) -> Figure:
-    about, total = shown[0].effect.about, sum(panel.width for panel in shown)
+    about, n_columns = shown[0].effect.about, _column_count(shown)
     is_heat_map = about.kind == "interactions" and kind != "lines"
-    per_term = sum(panel.effect is shown[0].effect for panel in shown)
-    n_columns = total if total <= 3 else 2 if total == 4 else 3 if total <= 12 else 4 + (total > 32)
-    n_columns = per_term if 2 < per_term <= most_columns else min(n_columns, most_columns)
-    n_columns = max(n_columns, *(panel.width for panel in shown))
     places = _places(shown, n_columns)
     n_rows = max(row for row, _ in places) + 1
-    zoom = 1.35 if total == 1 else 1
+    zoom = _LONE_ZOOM if n_columns == n_rows == 1 else 1
     inches = [zoom * (_PANEL_WIDTH * panel.width - 0.3) for panel in shown]
-    turned = {
+    turned_rows = {
         row
         for (row, _), panel, length in zip(places, shown, inches, strict=True)
         if needs_turning(panel.effect.axes[0], length)
     }
-    width = zoom * (_PANEL_WIDTH + 0.4 * is_heat_map + 1.3 * (kind == "lines"))
-    # A heat map's levels each need a line of text.
-    tallest = max(len(p.effect.axes[-1].points) * (p.effect.axes[-1].kind != "bins") for p in shown)
-    row_height = max(
-        zoom * _PANEL_HEIGHT + 0.4 * is_heat_map, min(tallest, 60) * 0.15 * is_heat_map
-    )
-    height = row_height * n_rows + 0.9 * len(turned)
+    width, height = _panel_size(shown, is_heat_map, kind, zoom)
+    height = height * n_rows + _TURNED_LABELS * len(turned_rows)
     figure = new_figure(width * n_columns + 0.7, height + 0.4, managed)
     grid = figure.add_gridspec(n_rows, n_columns)
     axes: list[Axes] = []

@@ -41,7 +41,7 @@ def _is_long_tailed(axis: Axis) -> bool:
         return False
     inside = axis.rug[(axis.rug >= axis.points[0]) & (axis.rug <= axis.points[-1])].astype(float)
     low, high = np.quantile(inside, [0.1, 0.9]) if len(inside) else (-np.inf, np.inf)
-    return bool(high - low < 0.12 * np.ptp(coordinates(axis)))
+    return bool(high - low < 0.15 * np.ptp(coordinates(axis)))
 
 
 def lay_out(ax: Axes, which: str, axis: Axis, inches: float, counts: Array | None = None) -> None:
@@ -105,13 +105,13 @@ def needs_turning(axis: Axis, inches: float) -> bool:
 def _label_levels(ruler: Any, which: str, axis: Axis, inches: float, counts: Array | None) -> None:
     texts = [shorten(text, 22) for text in axis.texts]
     sizes = [""] * len(texts) if counts is None else [f"n={count:,.0f}" for count in counts]
-    is_level = which == "y" or not needs_turning(axis, inches)
-    pattern = "{}" if counts is None else "{}\n{}" if is_level else "{} ({})"
+    is_upright = which == "y" or not needs_turning(axis, inches)
+    pattern = "{}" if counts is None else "{}\n{}" if is_upright else "{} ({})"
     labels = [pattern.format(*pair) for pair in zip(texts, sizes, strict=True)]
     every = slice(None, None, max(-(-len(texts) // min(_MOST_LEVEL_LABELS, int(inches * 8.5))), 1))
     turn = (
         {}
-        if is_level
+        if is_upright
         else {
             "rotation": 45 if len(texts) < 12 else 90,
             "ha": "right",
@@ -119,7 +119,7 @@ def _label_levels(ruler: Any, which: str, axis: Axis, inches: float, counts: Arr
             "rotation_mode": "anchor",
         }
     )
-    style = literal(*texts, size=TICK_SIZE - (not is_level or len(texts) > 5))
+    style = literal(*texts, size=TICK_SIZE - (not is_upright or len(texts) > 5))
     ruler.set_ticks(coordinates(axis)[every], labels[every], **style, **turn)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from alekit._core.arrays import strongest_first
 from alekit._plot.curves import series_label
 from alekit._plot.export import figure_bytes
 from alekit._plot.figures import draw_figure, panels
@@ -44,7 +45,7 @@ def render(
         "Data": f"{about.n_rows:,} rows, {about.n_columns:,} columns",
         "Scale": f"Effects are changes in the {about.scale()}",
         **details,
-        "Fit to these rows": sentences.score_text(about.score) or "Not known without y",
+        sentences.APPARENT_SCORE: sentences.score_text(about.score) or "not known",
     }
     return environment.from_string(template).render(
         title=title or f"What drives the {about.scale()}",
@@ -69,7 +70,8 @@ def _image(figure: Any) -> dict[str, Any]:
 
 
 def _strongest(effect: Effect) -> list[Series]:
-    return sorted(effect.series(), key=lambda series: -np.float32(series.measures["aled"]))
+    series = list(effect.series())
+    return [series[i] for i in strongest_first(np.array([s.measures["aled"] for s in series]))]
 
 
 def _ranking(effects: list[Effect]) -> list[dict[str, Any]]:
@@ -98,7 +100,9 @@ def _curves(effects: Effects, dependence: Effects | None) -> dict[str, Any]:
     return {
         "about": effects.about,
         "ranking": _ranking(ranked),
-        "importance": _image(plot_importance(effects, _RANKED_IN_PLOT, "aled", False, 4.9)),
+        "importance": _image(
+            plot_importance(effects, _RANKED_IN_PLOT, "aled", managed=False, width=4.9)
+        ),
         "importance_text": f"Bar chart of average effects. The strongest are, in order: {names}.",
         "cards": [card(effect) for effect in ranked],
         "explained": []
@@ -108,7 +112,7 @@ def _curves(effects: Effects, dependence: Effects | None) -> dict[str, Any]:
 
 
 def _pairs(pairs: Effects) -> dict[str, Any]:
-    ranked = pairs.ranked()
+    real = [effect for effect in pairs.ranked() if effect.measures["aled"].any()]
 
     def card(effect: Effect) -> dict[str, Any]:
         series = _strongest(effect)[0]
@@ -127,7 +131,7 @@ def _pairs(pairs: Effects) -> dict[str, Any]:
 
     return {
         "about": pairs.about,
-        "count": len(ranked),
-        "ranking": _ranking(ranked[:_PAIRS_LISTED]),
-        "cards": [card(effect) for effect in ranked[:_PAIRS_DRAWN]],
+        "count": len(pairs),
+        "ranking": _ranking(real[:_PAIRS_LISTED]),
+        "cards": [card(effect) for effect in real[:_PAIRS_DRAWN]],
     }

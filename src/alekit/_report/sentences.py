@@ -8,6 +8,7 @@ from alekit._core.arrays import Array
 from alekit._results.about import About
 from alekit._results.effect import Axis, Effect, Series
 
+APPARENT_SCORE = "Score on these rows"
 _ALPHA = 0.05
 # A turn is mentioned if it moves the curve by this share of its range.
 _NOTABLE = 0.2
@@ -39,7 +40,7 @@ def describe(effect: Effect, series: Series) -> str:
     values, texts = series.values[points], [_point_texts(axis)[i] for i in points]
     where = f"Where {about.by} is {series.group}, the" if about.groups else "The"
     subject = f"{where} {about.scale(series.output)}"
-    if len(values) < 2 or np.ptp(values) <= 1e-10 * abs(series.median):
+    if len(values) < 2 or not values.any():
         return f"{subject} does not change with {axis.name}."
     if axis.kind == "levels":
         top, bottom = texts[values.argmax()], texts[values.argmin()]
@@ -49,6 +50,8 @@ def describe(effect: Effect, series: Series) -> str:
         shape += ", the widest gap between its levels" if len(values) > 2 else ""
     else:
         shape = _course(axis.name, values, texts)
+    if about.response in ("proba", "survival") and np.ptp(values) > 1:
+        shape += " (more than 1, as the steps are measured on different rows)"
     return f"{subject} {shape}{_verdict(about, series)}."
 
 
@@ -101,7 +104,7 @@ def _verdict(about: About, series: Series) -> str:
         else f"p {'≈' if about.testing.approximate else '='} {text}"
     )
     if p > _ALPHA:
-        others = " and the other features" * (about.testing.method == "conditional")
+        others = " and the other features" if about.testing.method == "conditional" else ""
         return f"; chance{others} could explain this ({stated})"
     if adjusted > _ALPHA:
         return (

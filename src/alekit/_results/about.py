@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from alekit._models.adapter import TIMED_RESPONSES
 from alekit._results.frozen import Frozen
 
 QUESTIONS = {
@@ -105,6 +106,7 @@ class About(Frozen):
     engine_reason: str
     settings: dict[str, str]
     version: str
+    outcome: str | None = None  # the name of y
     by: str | None = None
     groups: tuple[Any, ...] = ()
     seed: int | None = None
@@ -121,7 +123,7 @@ class About(Frozen):
 
     def output_label(self, output: Any) -> str:
         """Return how a legend names an output."""
-        is_time = self.response in ("survival", "cumulative_hazard") and isinstance(output, float)
+        is_time = self.response in TIMED_RESPONSES and isinstance(output, float)
         return f"time {output:g}" if is_time else str(output)
 
     def scale(self, output: Any = None) -> str:
@@ -129,16 +131,21 @@ class About(Frozen):
         scale = _SCALES[self.response]
         output = self.outputs[0] if len(self.outputs) == 1 else output
         if output is None or output in ("prediction", "risk"):
-            return scale
+            return f"{scale} of each {self.outcome}" if self.classifies and self.outcome else scale
         if self.classifies:
-            return f"{scale} of {output}"
+            return (
+                f"{scale} of {self.outcome} = {output}" if self.outcome else f"{scale} of {output}"
+            )
         if self.response == "predict":
             return f"predicted {output}" if isinstance(output, str) else f"output {output}"
-        is_timed = self.response in ("survival", "cumulative_hazard")
+        is_timed = self.response in TIMED_RESPONSES
         return f"{scale} {'at' if is_timed else 'of'} {self.output_label(output)}"
 
     def lines(self) -> list[str]:
         by = f", by {self.by}" if self.by else ""
         first = f"{self.title} on {self.scale()}{by}: {self.model}, {self.n_rows:,} rows."
         methods = (part.lines() for part in (self.bootstrap, self.testing) if part is not None)
-        return [first, *(line for lines in methods for line in lines)]
+        found = [first, *(line for lines in methods for line in lines)]
+        if (self.bootstrap or self.testing) and self.settings["weighted"] == "True":
+            found.append("Each row counts as one observation here, whatever its weight.")
+        return found

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from alekit._core.arrays import Array
+from alekit._core.arrays import Array, strongest_first
 from alekit._results import reprs, tables
 from alekit._results.about import About, Bootstrap
 from alekit._results.effect import Effect
@@ -132,7 +132,8 @@ class Effects(Frozen, Mapping[Any, Effect]):
 
     def ranked(self) -> list[Effect]:
         """Return the effects, strongest first."""
-        return sorted(self.terms, key=lambda effect: -np.float32(effect.measures["aled"].max()))
+        sizes = np.array([effect.measures["aled"].max() for effect in self.terms])
+        return [self.terms[index] for index in strongest_first(sizes)]
 
     def plot(
         self,
@@ -185,7 +186,7 @@ class Effects(Frozen, Mapping[Any, Effect]):
     def _summary(self) -> tuple[list[str], dict[str, Array]]:
         lines, columns = self.about.lines(), tables.statistics_table(self.terms).arrays
         if self.r_squared is not None:
-            shares = ", ".join(f"{share:.1%}" for share in self.r_squared)
+            shares = ", ".join(f"{max(share, 0):.1%}" for share in self.r_squared)
             lines.append(f"The curves explain {shares} of the variance of the predictions.")
         hidden = {"output": len(self.outputs) == 1, "n_missing": not columns["n_missing"].any()}
         return lines, {n: columns[n] for n in _IN_REPR if n in columns and not hidden.get(n)}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alekit._core.arrays import Array
+from alekit._core.arrays import Array, strongest_first
 from alekit._data.column import objects
 from alekit._data.frames import make_frame
 from alekit._results.effect import Axis, Effect, Series
@@ -113,8 +113,7 @@ def statistics_table(effects: Sequence[Effect]) -> Columns:
         arrays[name] = np.array([effect.measures[name] for effect in effects]).ravel()
         if name == "heterogeneity":
             arrays["n_missing"] = np.array([effect.left_out for effect in effects])[term, group]
-    # Rounding keeps equal effects, such as a binary model's two classes, in their given order.
-    order = np.argsort(-arrays["aled"].astype(np.float32), kind="stable")
+    order = strongest_first(arrays["aled"])
     return Columns({name: column[order] for name, column in arrays.items()})
 
 

@@ -21,7 +21,6 @@ _CUBE_CELLS = 2**20
 _CHANGE_VALUES = 2**22
 # Small trees do best on rows that fit the cache; large ones need more rows per visit to a split.
 _CACHED_ROWS = 2_500
-_ROWS_PER_SPLIT = 1
 _STEPS_WORTH_THREADS = 50_000
 
 
@@ -103,7 +102,7 @@ class TreeEngine:
         n_trees = len(self.ensemble.roots)
         n_threads = self.n_threads if len(table) * n_trees > _STEPS_WORTH_THREADS else 1
         most = min(
-            max(_CACHED_ROWS, _ROWS_PER_SPLIT * len(self.ensemble.splits) // n_trees),
+            max(_CACHED_ROWS, len(self.ensemble.splits) // n_trees),
             max(_CUBE_CELLS // matrix.shape[1], 1),
             max(_CHANGE_VALUES // (slots.count * len(self.reading.base)), 1),
         )

@@ -1,0 +1,86 @@
+"""Give a saved model its columns, in its order and with the dtypes that it was trained on."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from alekit._cli.data_file import DataFile
+from alekit._cli.messages import note
+from alekit._cli.screening import is_text
+from alekit._models.boosters import xgboost_categories, xgboost_learner
+from alekit._models.preprocessing import encoder_categories, unwrap
+from alekit._support.checks import listing
+from alekit._support.libraries import comes_from
+
+
+def model_inputs(
+    model: Any, data: DataFile, candidates: list[str], as_levels: list[str]
+) -> pd.DataFrame:
+    steps, final = unwrap(model)
+    booster = (
+        final.get_booster() if hasattr(final, "get_booster") else getattr(final, "booster_", final)
+    )
+    saved = _saved_names(model)
+    if saved is None:
+        names = _by_position(model, candidates)
+    else:
+        names = [data.find("--model needs a column", name) for name in saved]
+
+    levels = encoder_categories(steps, learnt=True) if steps else _native_levels(booster)
+    # The code 01 must not become the number 1 if the model knows it as text.
+    texts = [names[j] for j, known in levels.items() if all(isinstance(v, str) for v in known[:1])]
+    X = data.read(names, as_levels, texts)
+    if comes_from(booster, "catboost") and not steps:
+        X = X.fillna(dict.fromkeys([name for name in texts if is_text(X[name])], "nan"))
+    elif not steps:
+        X = X.astype({n: "category" for j, n in enumerate(names) if j in levels or is_text(X[n])})
+    # LightGBM alone does not compare names, and it has changed the spaces in them.
+    return X if saved is None or comes_from(model, "lightgbm") else X.set_axis(saved, axis=1)
+
+
+def _saved_names(model: Any) -> list[str] | None:
+    """Return the names of the model's columns, unless it was fitted without any."""
+    if comes_from(model, "lightgbm", "Booster"):
+        found = model.feature_name()
+    else:
+        lists = (
+            getattr(model, a, None)
+            for a in ("feature_names_in_", "feature_names", "feature_names_")
+        )
+        found = next((names for names in lists if names is not None), [])
+    names = [str(name) for name in found]
+    numbered = ([f"{prefix}{j}" for j in range(len(names))] for prefix in ("", "Column_"))
+    return None if names in numbered else names
+
+
+def _by_position(model: Any, candidates: list[str]) -> list[str]:
+    if count := getattr(model, "num_features", None) or getattr(model, "num_feature", None):
+        expected = count()
+    else:
+        expected = getattr(model, "n_features_in_", 0) or len(getattr(model, "feature_names_", ()))
+    if expected and expected != len(candidates):
+        raise ValueError(
+            f"The model has no column names and takes {expected} columns, but the file has "
+            f"{len(candidates)}: {listing(candidates)}. Name the others with --target or --exclude."
+        )
+    if expected:
+        note(f"The model has no column names, so it gets, in this order: {listing(candidates)}.")
+    return candidates
+
+
+def _native_levels(booster: Any) -> dict[int, Sequence[Any]]:
+    """Return the positions of a booster's category columns, with their levels where it has them."""
+    if comes_from(booster, "catboost"):
+        return dict.fromkeys(booster.get_cat_feature_indices(), ())
+    if comes_from(booster, "xgboost") and "c" in (booster.feature_types or ()):
+        return xgboost_categories(xgboost_learner(booster))
+    if comes_from(booster, "lightgbm") and booster.pandas_categorical:
+        # The file lists a category's codes where it gives a number's range in brackets.
+        infos = booster.model_to_string(num_iteration=1).partition("feature_infos=")[2]
+        coded = [
+            j for j, info in enumerate(infos.partition("\n")[0].split()) if info[0] not in "[n"
+        ]
+        if len(coded) == len(booster.pandas_categorical):
+            return dict(zip(coded, booster.pandas_categorical, strict=True))
+    return {}

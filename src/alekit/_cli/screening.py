@@ -1,0 +1,46 @@
+"""Choose the columns that a built-in model is fitted on."""
+
+import re
+from collections.abc import Collection
+
+import pandas as pd
+
+from alekit._cli.messages import note
+
+_NAMED_ID = re.compile(r"(?i:(^|[\W_])(id|uuid)$|^(index|rownames?)$)|[a-z]I[dD]$|^[A-Z]ID$")
+_FEW_VALUES, _MOST_TEXTS = 15, 1_000
+
+
+def is_text(values: pd.Series) -> bool:
+    return bool(values.dtype.kind not in "fiumMb")
+
+
+def usable_columns(X: pd.DataFrame, kept_anyway: Collection[str]) -> list[str]:
+    """Return the columns without empty ones, identifiers and free text.
+
+    They are sorted, so that the order of a file's columns does not change a seeded model.
+    """
+    kept = []
+    for name in sorted(X, key=str.casefold):
+        if name not in kept_anyway and (reason := _unusable(name, X[name].dropna())):
+            note(f"Left out {name!r}: {reason}. Give --keep to use it.")
+        else:
+            kept.append(name)
+    if not kept:
+        raise ValueError("No column is left to predict from.")
+    return kept
+
+
+def _unusable(name: str, values: pd.Series) -> str | None:
+    if not len(values):
+        return "it is empty"
+    if (n_distinct := values.nunique()) <= _FEW_VALUES:
+        return None
+    if is_text(values):
+        is_free = n_distinct > min(_MOST_TEXTS, len(values) / 2)
+        return f"its {n_distinct:,} texts look like identifiers or free text" if is_free else None
+    if values.dtype.kind not in "fiu" or (values % 1).any():
+        return None
+    steps = values.diff().dropna()
+    is_row_number = values.iloc[0] <= 1 and steps.min() > 0 and steps.median() == 1
+    return "it looks like an identifier" if is_row_number or _NAMED_ID.search(name) else None

@@ -1,0 +1,79 @@
+"""Check that refits reproduce the given model, up to its own randomness."""
+
+import itertools
+import time
+
+import numpy as np
+
+from alekit._core.arrays import Array, some_rows
+from alekit._engines.predict import predict_all
+from alekit._inference.refits import Refitter, stream
+
+_ROWS_COMPARED = 5_000
+_ATTEMPTS = 4
+# As shares of the predictions' spread and of their size.
+_SOLVER_TOLERANCE, _ROUNDING = 1e-3, 1e-9
+# The model may be this many times as far from a refit as refits are from each other.
+_FURTHER = 2.0
+# Doubt is settled with more refits before it becomes an error.
+_FEWEST_REFITS, _MOST_REFITS = 3, 6
+
+
+def _distance(first: Array, second: Array) -> float:
+    return float(np.sqrt(np.nanmean((first - second) ** 2)))
+
+
+def _fits_worse(given: Array, refits: list[Array], y: Array) -> bool:
+    """Tell whether the model fits y clearly worse than its refits, as on rows it never saw."""
+    errors = [_distance(refit, y) for refit in refits]
+    margin = max(2 * (max(errors) - min(errors)), 0.05 * max(errors))
+    return _distance(given, y) > max(errors) + margin
+
+
+def control_seconds(refitter: Refitter) -> float:
+    """Raise unless refits on the unchanged data give the model again. Return one's seconds."""
+    rows, natural = refitter.rows, refitter.predictor.natural()
+    chosen = some_rows(len(rows), _ROWS_COMPARED)
+    sample = rows.table.take(chosen)
+    given = predict_all(natural, sample)
+    y = None if rows.y is None or natural.response == "raw" else natural.observed(rows.y[chosen])
+    seeds = itertools.count()
+
+    def refitted(control: bool) -> Array:
+        for _ in range(_ATTEMPTS):
+            rng = stream(0, "control", next(seeds))
+            # A fit that fixes its own seed still shows its randomness under another row order.
+            order = None if control else rng.permutation(len(rows))
+            try:
+                model = refitter.refit(rows.table, rng, order, control=control)
+                return predict_all(model.natural(), sample)
+            except Exception as error:
+                failure = error
+        raise ValueError(
+            f"Refitting the model on the unchanged X and y failed with {failure!r}. "
+            "Check that they are its training data, or pass fit=."
+        ) from failure
+
+    start = time.perf_counter()
+    refits = [refitted(control=True)]
+    seconds, gap = time.perf_counter() - start, _distance(given, refits[0])
+    tolerance = _SOLVER_TOLERANCE * _distance(given, np.nanmean(given, 0))
+    if gap <= tolerance + _ROUNDING * np.nanmax(np.abs(given)):
+        return seconds
+    while len(refits) < _MOST_REFITS:
+        refits.append(refitted(control=False))
+        own = max(itertools.starmap(_distance, itertools.combinations(refits, 2)))
+        is_worse = y is not None and _fits_worse(given, refits, y)
+        allowed = tolerance + own * _FURTHER
+        if len(refits) >= _FEWEST_REFITS and gap <= allowed and not is_worse:
+            return seconds
+        if len(refits) >= _FEWEST_REFITS and gap > 2 * allowed:
+            break
+    why = f"their predictions differ by {gap:.3g} (root mean square), and refits' by {own:.3g}"
+    raise ValueError(
+        "A control refit on X and y does not reproduce the model: "
+        f"{'the model fits y much worse' if gap <= allowed else why}. "
+        "Refits need the model's own training data, with the same y and sample_weight. "
+        "If these are, the model was fitted with settings that alekit cannot see: pass "
+        "fit=. On other rows, bootstrap with refit=False."
+    )

@@ -1,0 +1,13 @@
+"""The columns that a model formula reads."""
+
+import re
+
+# A name that is not a call, attribute or keyword; or a quoted name, as in Q("a b").
+_NAME = re.compile(r"""(?<![\w.])(\w+(?:\.\w+)*)\b(?!\s*\(|\s*=[^=])|["'`](.+?)["'`]""")
+
+
+def formula_names(formula: str) -> set[str]:
+    """Return the names on the right-hand side, and some other words that no column has."""
+    right = formula.rpartition("~")[2]
+    names = {bare or quoted for bare, quoted in _NAME.findall(right)}
+    return names | {name.partition(".")[0] for name in names}
