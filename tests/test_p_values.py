@@ -19,7 +19,6 @@ from scipy import stats
 from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.ensemble import (
-    GradientBoostingRegressor,
     HistGradientBoostingRegressor,
     RandomForestRegressor,
 )
@@ -375,7 +374,7 @@ def test_a_stopped_run_resumes_to_the_same_result(stop, tmp_path):
 @pytest.mark.parametrize("seed", range(4))
 def test_a_noisy_model_is_told_from_one_that_never_saw_some_rows(seed):
     X, y = numbers(400, seed=seed)
-    model = GradientBoostingRegressor(subsample=0.5, random_state=seed).fit(X[:300], y[:300])
+    model = RandomForestRegressor(20, random_state=seed).fit(X[:300], y[:300])
     Explainer(model, X[:300][::-1], y[:300][::-1]).null_distribution("a", n_draws=1)
     with pytest.raises(ValueError, match="own training data"):
         Explainer(model, X, y).null_distribution("a", n_draws=1)

@@ -16,18 +16,23 @@ _SOLVER_TOLERANCE, _ROUNDING = 1e-3, 1e-9
 # The model may be this many times as far from a refit as refits are from each other.
 _FURTHER = 2.0
 # Doubt is settled with more refits before it becomes an error.
-_FEWEST_REFITS, _MOST_REFITS = 3, 6
+_FEWEST_REFITS, _MOST_REFITS = 3, 10
+_DOUBTFUL_EXCESS, _REFUSED_EXCESS = 1.5, 6.0
 
 
 def _distance(first: Array, second: Array) -> float:
     return float(np.sqrt(np.nanmean((first - second) ** 2)))
 
 
-def _fits_worse(given: Array, refits: list[Array], y: Array) -> bool:
-    """Tell whether the model fits y clearly worse than its refits, as on rows it never saw."""
-    errors = [_distance(refit, y) for refit in refits]
-    margin = max(2 * (max(errors) - min(errors)), 0.05 * max(errors))
-    return _distance(given, y) > max(errors) + margin
+def _excess_error(given: Array, refits: list[Array], y: Array | None) -> float:
+    """Return how much worse than its refits the model fits y, in their standard deviations.
+
+    A model that overfits does worse on rows that it never saw.
+    """
+    if y is None:
+        return 0.0
+    own, *errors = (np.nanmean(np.abs(predictions - y)) for predictions in (given, *refits))
+    return float((own - np.mean(errors)) / (np.std(errors, ddof=1) + 0.005 * np.mean(errors)))
 
 
 def control_seconds(refitter: Refitter) -> float:
@@ -60,14 +65,15 @@ def control_seconds(refitter: Refitter) -> float:
     tolerance = _SOLVER_TOLERANCE * _distance(given, np.nanmean(given, 0))
     if gap <= tolerance + _ROUNDING * np.nanmax(np.abs(given)):
         return seconds
-    while len(refits) < _MOST_REFITS:
+    refits += [refitted(control=False) for _ in range(_FEWEST_REFITS - 2)]
+    while True:
         refits.append(refitted(control=False))
         own = max(itertools.starmap(_distance, itertools.combinations(refits, 2)))
-        is_worse = y is not None and _fits_worse(given, refits, y)
-        allowed = tolerance + own * _FURTHER
-        if len(refits) >= _FEWEST_REFITS and gap <= allowed and not is_worse:
+        allowed, is_last = tolerance + own * _FURTHER, len(refits) == _MOST_REFITS
+        most_excess = _REFUSED_EXCESS if is_last else _DOUBTFUL_EXCESS
+        if gap <= allowed and not _excess_error(given, refits, y) > most_excess:
             return seconds
-        if len(refits) >= _FEWEST_REFITS and gap > 2 * allowed:
+        if is_last or gap > 3 * allowed:
             break
     why = f"their predictions differ by {gap:.3g} (root mean square), and refits' by {own:.3g}"
     raise ValueError(
