@@ -28,17 +28,17 @@ def behind(encoder, model):
 
 # name: (model, data sets, slope of the weak feature, which gives each model a middling power)
 STUDIES = {
-    "OLS": (lambda: behind(OneHotEncoder(), LinearRegression()), 600, 0.3),
-    "LightGBM": (lambda: lightgbm.LGBMRegressor(n_estimators=60, verbose=-1, n_jobs=1), 300, 0.35),
+    "OLS": (lambda: behind(OneHotEncoder(), LinearRegression()), 600, 0.22),
+    "LightGBM": (lambda: lightgbm.LGBMRegressor(n_estimators=60, verbose=-1, n_jobs=1), 400, 0.24),
     "forest": (
         lambda: behind(
             OrdinalEncoder(),
             RandomForestRegressor(30, max_features=0.5, min_samples_leaf=3, random_state=0),
         ),
         200,
-        0.45,
+        0.28,
     ),
-    "classifier": (lambda: behind(OneHotEncoder(), LogisticRegression(max_iter=500)), 300, 0.5),
+    "classifier": (lambda: behind(OneHotEncoder(), LogisticRegression(max_iter=500)), 300, 0.35),
 }
 
 
@@ -86,5 +86,5 @@ def main():
         found = np.array(parallel(joblib.delayed(p_values)(study, seed) for seed in range(count)))
         for method, shares in zip(METHODS, (found <= ALPHA).mean(0), strict=True):
             row(f"{study} ({count})", method, *(f"{share:.1%}" for share in shares))
-    covered = np.mean(parallel(joblib.delayed(coverage)(seed) for seed in range(300)))
+    covered = np.mean(parallel(joblib.delayed(coverage)(seed) for seed in range(600)))
     print(f"\n95% intervals for OLS cover the true curve {covered:.1%} of the time.")

@@ -38,8 +38,8 @@ def fitted(name, X, y):
     return MODELS[name]().fit(X, y > np.median(y) if "classifier" in name else y)
 
 
-def best_time(call, budget=3.0, most=15):
-    """Return the fastest of several runs. A quick call is first run once to warm up."""
+def best_time(call, budget=1.5, most=15):
+    """Return the fastest of several runs. Only a slow call is run just once."""
     times = []
     while len(times) < most and (sum(times) < budget or (len(times) < 2 and times[0] < 3 * budget)):
         start = time.perf_counter()

@@ -19,7 +19,7 @@ from alekit import Explainer
 def compare(label, model, X, peer=None):
     engines = ("auto", "predict") if "linear" in label else ("auto", "predict", "trees")
     times = {
-        e: best_time(lambda e=e: Explainer(model, X, engine=e).effects(), 1.0) for e in engines
+        e: best_time(lambda e=e: Explainer(model, X, engine=e).effects(), 0.7) for e in engines
     }
     row(
         label,
@@ -34,25 +34,16 @@ def compare(label, model, X, peer=None):
 
 
 def sizes():
-    for n_rows, n_columns in [
-        (200, 5),
-        (200, 20),
-        (200, 200),
-        (2_000, 20),
-        (20_000, 5),
-        (20_000, 200),
-    ]:
+    everything, quickest = ("forest", "LightGBM", "XGBoost", "linear"), ("XGBoost", "linear")
+    shapes = dict.fromkeys([(200, 5), (200, 20), (200, 200), (20_000, 5)], everything)
+    # On these, a peer needs minutes for the slower models.
+    shapes |= dict.fromkeys([(20_000, 200), (1_000_000, 5)], quickest)
+    for (n_rows, n_columns), names in shapes.items():
         X, y = make_data(n_rows, n_columns)
-        for name in ("forest", "LightGBM", "XGBoost", "linear"):
-            # Fitting a forest to 200 columns takes minutes on all rows.
-            model = fitted(name, X[:5_000], y[:5_000])
-            compare(
-                f"{name}, {n_rows:,} x {n_columns}", model, X, lambda m=model, X=X: peer_time(m, X)
-            )
-    X, y = make_data(1_000_000, 5)
-    for name in ("LightGBM", "linear"):
-        model = fitted(name, X[:20_000], y[:20_000])
-        compare(f"{name}, 1,000,000 x 5", model, X, lambda m=model: peer_time(m, X))
+        for name in names:
+            model = fitted(name, X[:20_000], y[:20_000])
+            label = f"{name}, {n_rows:,} x {n_columns}"
+            compare(label, model, X, lambda m=model, X=X: peer_time(m, X))
 
 
 def kinds():

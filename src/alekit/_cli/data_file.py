@@ -70,7 +70,7 @@ class DataFile:
                 sheet = read_workbook(path, layout.sheet, layout.header_row)
             else:
                 sheet = read_text(path, layout.separator, layout.encoding, layout.header_row)
-        self._parser, self.names = Parser(sheet, spelling), sheet.names
+        self._parser, self.names = Parser(sheet, spelling), list(sheet.positions)
 
     def find(self, flag: str, given: str) -> str:
         """Return the column that a user means: by its name, or else regardless of case."""

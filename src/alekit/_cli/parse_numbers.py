@@ -35,7 +35,7 @@ def proven_marks(texts: Iterable[str]) -> set[str]:
 
 
 def parse_numbers(
-    column: CellTexts, given_mark: str | None, file_marks: set[str], separator: str | None
+    column: CellTexts, given_mark: str | None, file_marks: set[str], separator: str
 ) -> Array | None:
     texts = _without_unit(column)
     marks = [_marks(text) for text in texts]
@@ -53,7 +53,7 @@ def parse_numbers(
     return np.array([float(text.translate(plain)) if found else np.nan for text, found in pairs])
 
 
-def _usual_mark(column: CellTexts, texts: list[str], separator: str | None) -> str:
+def _usual_mark(column: CellTexts, texts: list[str], separator: str) -> str:
     """Return a point where nothing shows the mark, unless 1.234 could well be thousands."""
     doubtful = [i for i, text in enumerate(texts) if _marks(text) and set(text) & {",", "."}]
     has_commas = any("," in texts[index] for index in doubtful)

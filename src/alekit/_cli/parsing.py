@@ -38,13 +38,16 @@ class Parser:
 
     def column(self, name: str, *, as_levels: bool, as_text: bool) -> Array:
         """Return a column. `as_levels` lets numbers and text mix; `as_text` reads no numbers."""
-        cells = self.sheet.cells[:, self.sheet.names.index(name)]
-        if not as_text and (numbers := self._plain_numbers(cells)) is not None:
-            return narrowed(numbers)
+        sheet, position = self.sheet, self.sheet.positions[name]
+        quick = self._quickly_read[position]
+        if not as_text and self._are_plain_numbers(quick):
+            return narrowed(quick.to_numpy())
+        is_text = pd.api.types.infer_dtype(quick) == "string"
+        cells = quick.fillna("") if is_text else sheet.dialect.texts(sheet.records, position)
         codes, distinct = pd.factorize(cells)
         texts = [normalised(text) for text in distinct]
         kept = np.flatnonzero(self._has_value(texts))
-        lines = self.sheet.lines[np.unique(codes, return_index=True)[1]]
+        lines = self._lines[np.unique(codes, return_index=True)[1]]
         counts = np.bincount(codes)
         column = CellTexts(name, [texts[i] for i in kept], counts[kept], lines[kept], as_levels)
         values = np.array(column.texts, object) if as_text else self._values(column)
@@ -62,26 +65,36 @@ class Parser:
         if not column.texts:
             return np.empty(0)
         spelling = self.spelling
-        values = parse_numbers(column, spelling.decimal, self._file_marks, self.sheet.separator)
+        values = parse_numbers(
+            column, spelling.decimal, self._file_marks, self.sheet.dialect.separator
+        )
         if values is None:
             values = parse_dates(column, spelling.date_order)
         return _levels(column) if values is None else values
 
-    def _plain_numbers(self, cells: Array) -> Array | None:
-        """The quick way, for a column in which every cell is plainly a number or empty."""
-        if self.spelling.missing or self.spelling.decimal == ",":
-            return None
-        try:
-            numbers: Array = np.where(cells == "", "nan", cells).astype(float)
-        except ValueError:
-            return None
-        # Python reads 1_000 as a number, and 1.234 may mean thousands.
-        joined = "".join(cells)
-        return None if "_" in joined or ("." in joined and self._file_marks != {"."}) else numbers
+    def _are_plain_numbers(self, values: pd.Series) -> bool:
+        """Tell whether pandas' reading stands. With an unproven mark, 1.234 may mean thousands."""
+        is_mark_known = self.spelling.decimal is not None or len(self._file_marks) == 1
+        is_sure = values.dtype.kind == "i" or (values.dtype.kind == "f" and is_mark_known)
+        return is_sure and not self.spelling.missing
+
+    @cached_property
+    def _quickly_read(self) -> pd.DataFrame:
+        return self.sheet.dialect.columns(
+            self.sheet.records,
+            list(self.sheet.positions.values()),
+            na_values=[""],
+            decimal=self.spelling.decimal or max(self._file_marks, default="."),
+        )
 
     @cached_property
     def _file_marks(self) -> set[str]:
-        return proven_marks(set(self.sheet.cells.flat[:_CELLS_AS_EVIDENCE]))
+        first = self.sheet.records[: max(_CELLS_AS_EVIDENCE // len(self.sheet.positions), 50)]
+        return proven_marks({cell for record in first for cell in self.sheet.dialect.cells(record)})
+
+    @cached_property
+    def _lines(self) -> Array:
+        return np.array([record.line for record in self.sheet.records])
 
 
 def _levels(column: CellTexts) -> Array:

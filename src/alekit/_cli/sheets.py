@@ -42,10 +42,7 @@ def read_text(path: Path, separator: str | None, encoding: str | None, header: i
             raise ValueError(
                 "it is not clear what separates its columns. Give --sep, as in --sep ';'."
             )
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=separator or ",", skipinitialspace=True
-    )
-    return find_table([(reader.line_num, row) for row in reader], header, separator)
+    return find_table(text, separator or ",", header, has_margin=False)
 
 
 def read_workbook(path: Path, sheet: str | None, header: int | None) -> Sheet:
@@ -59,9 +56,9 @@ def read_workbook(path: Path, sheet: str | None, header: int | None) -> Sheet:
     if len(tables) > 1:
         raise ValueError(f"it has several sheets: {listing(s.name for s in tables)}. Give --sheet.")
     rows = tables[0].to_python(skip_empty_area=False) if tables else []
-    return find_table(
-        [(line, [*map(_cell_text, row)]) for line, row in enumerate(rows, 1)], header, None
-    )
+    text = io.StringIO()
+    csv.writer(text).writerows([*map(_cell_text, row)] for row in rows)
+    return find_table(text.getvalue(), ",", header, has_margin=True)
 
 
 def _cell_text(value: Any) -> str:

@@ -1,4 +1,4 @@
-"""Find the table among a file's rows: past titles, without totals, with one name per column."""
+"""Find the table among a file's records: past titles, without totals, with a name per column."""
 
 import math
 import re
@@ -9,10 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from alekit._cli.messages import note
-from alekit._core.arrays import Array
+from alekit._cli.records import Dialect, Record
 from alekit._support.checks import listing
-
-Rows = list[tuple[int, list[str]]]  # each with its line number
 
 ROWS_SNIFFED = 200
 _PLAIN_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?(e[-+]?\d+)?")
@@ -22,30 +20,31 @@ _FEWEST_ROWS_SUMMED = 10
 
 @dataclass(frozen=True)
 class Sheet:
-    names: list[str]
-    cells: Array  # (rows, columns) of str
-    lines: Array
-    separator: str | None  # None for a workbook
+    dialect: Dialect
+    positions: dict[str, int]  # of the named columns
+    records: list[Record]
 
 
 def normalised(text: str) -> str:
     return unicodedata.normalize("NFC", text).strip()
 
 
-def find_table(rows: Rows, header_line: int | None, separator: str | None) -> Sheet:
-    # A row of dashes is a rule, or says that the columns have no units.
-    rows = [(at, row) for at, row in rows if "".join(row).strip(" \t\xa0-=")]
-    rows = [(at, row) for at, row in rows if at >= (header_line or 0)]
-    if len(rows) < 2:
+def find_table(text: str, separator: str, header_line: int | None, *, has_margin: bool) -> Sheet:
+    """`has_margin` allows notes to the right of the table; else such a row has slipped."""
+    dialect = Dialect(separator)
+    records = [record for record in dialect.records(text) if record.line >= (header_line or 0)]
+    if len(records) < 2:
         raise ValueError("it has no rows of data.")
-    if {len(row) - 1 for _, row in rows[1:]} == {len(rows[0][1])} != {1} and rows[1][1][-1]:
+    head = [dialect.cells(record) for record in records[:ROWS_SNIFFED]]
+    if {len(row) - 1 for row in head[1:]} == {len(head[0])} != {1} and head[1][-1]:
         # R's write.table leaves its row labels without a place in the header.
-        rows[0][1].insert(0, "")
-    start = 0 if header_line else _header_position(rows)
-    line, header = rows[start]
+        head[0].insert(0, "")
+    start = 0 if header_line else _header_position(head)
+    line, header, body = records[start].line, head[start], records[start + 1 :]
     if start:
         note(f"Skipped the text above the header, which is on line {line}.")
-    body = _without_footer(rows[start + 1 :], header)
+    while body and (what := _footer_kind(dialect, body, header)):
+        note(f"Skipped line {body.pop().line}, {what} below the table.")
     if not body:
         raise ValueError("it has no rows of data.")
     if not header_line and all(_PLAIN_NUMBER.fullmatch(name.strip() or "0") for name in header):
@@ -54,27 +53,24 @@ def find_table(rows: Rows, header_line: int | None, separator: str | None) -> Sh
         )
 
     names = _names(line, header)
-    # In a text file, a cell past the header means that its row has slipped.
-    while separator is not None and not names[-1]:
+    while not has_margin and not names[-1]:
         names.pop()
-    cells = _cells(body, len(names), line)
-    if unnamed := [j + 1 for j, name in enumerate(names) if not name and any(cells[:, j])]:
+    _check_widths(dialect, body, len(names), line)
+    filled = {j for row in head[start + 1 :] for j, cell in enumerate(row) if cell.strip()}
+    if unnamed := [j + 1 for j, name in enumerate(names) if not name and j in filled]:
         note(f"Left out column {listing(unnamed)}, which has no name.")
-    named = [j for j, name in enumerate(names) if name]
-    lines = np.array([at for at, _ in body])
-    return Sheet([names[j] for j in named], cells[:, named], lines, separator)
+    return Sheet(dialect, {name: j for j, name in enumerate(names) if name}, body)
 
 
 def _n_filled(row: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-def _header_position(rows: Rows) -> int:
+def _header_position(rows: list[list[str]]) -> int:
     """Return the first row as full as the table's fuller rows. Row labels may lack a name."""
-    counts = [_n_filled(row) for _, row in rows[:ROWS_SNIFFED]]
+    counts = [_n_filled(row) for row in rows]
     full = np.quantile(counts, 0.8, method="lower")
-    spared = (count > 1 and not row[0] for count, (_, row) in zip(counts, rows, strict=False))
-    return next(i for i, spare in enumerate(spared) if counts[i] + spare >= full)
+    return next(i for i, n in enumerate(counts) if n + (n > 1 and not rows[i][0]) >= full)
 
 
 def _names(line: int, header: list[str]) -> list[str]:
@@ -87,38 +83,41 @@ def _names(line: int, header: list[str]) -> list[str]:
     return names
 
 
-def _cells(body: Rows, width: int, header_line: int) -> Array:
-    for line, row in body:
-        if len(row) != width and (len(row) < width or _n_filled(row[width:])):
+def _check_widths(dialect: Dialect, body: list[Record], width: int, header_line: int) -> None:
+    for record in body:
+        if record.width < width or (
+            record.width > width and _n_filled(dialect.cells(record)[width:])
+        ):
             raise ValueError(
-                f"line {line} has {len(row)} fields, but the header on line {header_line} has "
-                f"{width}. Mend that line, or give --sep or --header-row."
+                f"line {record.line} has {record.width} fields, but the header on line "
+                f"{header_line} has {width}. Mend that line, or give --sep or --header-row."
             )
-    return np.array([row if len(row) == width else row[:width] for _, row in body], object)
 
 
-def _without_footer(body: Rows, header: list[str]) -> Rows:
-    while body and (what := _footer_kind(body, header)):
-        note(f"Skipped line {body.pop()[0]}, {what} below the table.")
-    return body
-
-
-def _footer_kind(body: Rows, header: list[str]) -> str | None:
-    last = body[-1][1]
-    filled = [cell.strip() for cell in last if cell.strip()]
-    if len(filled) == 1 and _n_filled(header) > 2 and not _PLAIN_NUMBER.fullmatch(filled[0]):
+def _footer_kind(dialect: Dialect, body: list[Record], header: list[str]) -> str | None:
+    last = [cell.strip() for cell in dialect.cells(body[-1])]
+    numbered = [j for j, cell in enumerate(last) if _PLAIN_NUMBER.fullmatch(cell)]
+    if _n_filled(last) == 1 and _n_filled(header) > 2 and not numbered:
         return "a remark"
-    for word in (cell for cell in last if _SUMMARY_WORD.fullmatch(cell.strip())):
+    for word in filter(_SUMMARY_WORD.fullmatch, last):
         # A word that other rows have too is a level.
-        if sum(word in row for _, row in body) == 1:
+        if sum(word in record.text for record in body) == 1:
             return "a total"
-    numbered = [j for j, cell in enumerate(last) if _PLAIN_NUMBER.fullmatch(cell.strip())]
-    if len(body) > _FEWEST_ROWS_SUMMED and numbered and all(_is_sum(body, j) for j in numbered):
+    is_whole = len(body) > _FEWEST_ROWS_SUMMED and body[0].width == len(last)
+    if is_whole and numbered and all(_is_sum(dialect, body, j) for j in numbered):
         return "a total"
     return None
 
 
-def _is_sum(body: Rows, position: int) -> bool:
-    texts = (row[position].strip() for _, row in body if position < len(row))
-    *parts, last = (float(t.replace(",", ".")) for t in texts if _PLAIN_NUMBER.fullmatch(t))
-    return sum(map(bool, parts)) > 2 and last != 0 and math.isclose(sum(parts), last, rel_tol=1e-6)
+def _is_sum(dialect: Dialect, body: list[Record], position: int) -> bool:
+    """Tell whether the column's last number is the sum of the others."""
+
+    def numbers(records: list[Record]) -> list[float]:
+        texts = filter(_PLAIN_NUMBER.fullmatch, map(str.strip, dialect.texts(records, position)))
+        return [float(text.replace(",", ".")) for text in texts]
+
+    # A sum outweighs its parts, which a few rows can show without reading them all.
+    *some, last = numbers(body[:-1][:ROWS_SNIFFED] + body[-1:])
+    if sum(map(bool, some)) < 3 or abs(last) <= max(map(abs, some)):
+        return False
+    return math.isclose(sum(numbers(body[:-1])), last, rel_tol=1e-6)

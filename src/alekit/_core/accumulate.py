@@ -21,7 +21,7 @@ def accumulate(grids: Sequence[Grid], sums: Sums, main_effects: str = "ale") -> 
     if not count.any():
         return np.zeros((*count.shape[:2], *(grid.n_points for grid in grids), mean.shape[-1]))
     # A step that a replicate misses keeps the data's own mean, so it shifts nothing.
-    steps = np.where(count[..., None] > 0, mean, mean[:1])
+    steps = np.where(count[..., None] > 0, mean, mean[:1]) if len(mean) > 1 else mean.copy()
     occupancy = occupancy_or_base(sums.occupancy)
     if len(grids) == 1:
         return centre(grids, running_sum(steps, FIRST_AXIS), occupancy)
@@ -33,6 +33,8 @@ def accumulate(grids: Sequence[Grid], sums: Sums, main_effects: str = "ale") -> 
 
 def occupancy_or_base(occupancy: Array) -> Array:
     """Give a replicate that drew none of a group's rows the data's own counts."""
+    if len(occupancy) == 1:
+        return occupancy
     axes = tuple(range(FIRST_AXIS, occupancy.ndim))
     return np.where(occupancy.any(axes, keepdims=True), occupancy, occupancy[:1])
 

@@ -10,7 +10,7 @@ Array = NDArray[Any]
 
 def ratio(top: Array, bottom: Array) -> Array:
     """Return top / bottom for counts `bottom`, and 0 where the count is 0 (as `top` then is)."""
-    result: Array = top / np.where(bottom > 0, bottom, 1)
+    result: Array = top / (bottom + (bottom == 0))
     return result
 
 

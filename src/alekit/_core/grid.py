@@ -15,8 +15,8 @@ from alekit._core.sample import Sample
 DOWN, UP, OWN = 0, 1, 2
 Move = tuple[int, int]
 
-# Up to this many edges, one vectorised comparison per edge beats a binary search per row.
-_FEW_EDGES = 128
+# With few edges and many rows, one vectorised comparison per edge beats a binary search per row.
+_FEW_EDGES, _MANY_ROWS = 128, 2_000
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ def occupied_edges(edges: Array, sample: Sample) -> Array:
 
 def bin_positions(values: Array, edges: Array) -> Array:
     """Return each value's bin (lower, upper]; the first edge joins the first bin."""
-    if len(edges) <= _FEW_EDGES:
+    if len(edges) <= _FEW_EDGES and len(values) > _MANY_ROWS:
         passed = np.zeros(len(values), np.int8)
         for edge in edges[1:-1]:
             passed += (values > edge).view(np.int8)

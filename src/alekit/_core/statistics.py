@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from alekit._core.accumulate import FIRST_AXIS, at_cells, occupancy_or_base
-from alekit._core.arrays import Array, ratio, weighted_mean
+from alekit._core.arrays import Array, ratio
 from alekit._core.grid import Grid
 from alekit._core.sample import Sample
 from alekit._core.sums import Sums
 
 STATISTICS = ("aled", "aler_min", "aler_max", "naled", "naler_min", "naler_max")
+_SLACK = 1e-11
 
 
 @dataclass(frozen=True)
@@ -20,32 +21,35 @@ class PercentileScale:
     """Maps an effect to how far it would move the outcome from its median, in percentile points."""
 
     median: float
-    above: Sample
-    below: Sample  # distances below the median, so positive
+    # Per side, the distances from the median, and the points that passing each of them gives.
+    above: tuple[Array, Array]
+    below: tuple[Array, Array]
 
     @classmethod
     def of(cls, outcome: Sample) -> "PercentileScale":
         median = outcome.median() if len(outcome.values) else 0.0
+        weights = np.ones(len(outcome.values)) if outcome.weights is None else outcome.weights
         centred = outcome.values - median
-
-        def side(rows: Array, sign: int) -> Sample:
-            weights = None if outcome.weights is None else outcome.weights[rows][::sign]
-            return Sample(sign * centred[rows][::sign], weights)
-
-        return cls(median, side(centred >= 0, 1), side(centred <= 0, -1))
+        return cls(median, _side(centred, weights), _side(-centred[::-1], weights[::-1]))
 
     def __call__(self, effects: Array) -> Array:
-        result: Array = _points(self.above, effects) - _points(self.below, -effects)
+        rises, falls = (
+            points[limits.searchsorted(sign * effects)]
+            for sign, (limits, points) in ((1, self.above), (-1, self.below))
+        )
+        result: Array = rises - falls
         return result
 
 
-def _points(side: Sample, distances: Array) -> Array:
-    nearest = np.searchsorted(side.values, 0, "right")
-    dead_zone = side.values[nearest] if nearest < len(side.values) else 0
+def _side(centred: Array, weights: Array) -> tuple[Array, Array]:
+    start, first_positive = (np.searchsorted(centred, 0, side) for side in ("left", "right"))
+    shares = np.cumsum(weights[start:])
+    points = np.append(0.0, 50 * shares / shares[-1:])
     # An effect that equals an observed distance on paper must not depend on its last bit.
-    slack = 1e-11 * np.abs(distances)
-    reached = side.weight_below(distances + slack, inclusive=True)
-    return np.where(distances - slack > dead_zone, reached * (50 / (side.total or 1)), 0.0)
+    limits = centred[start:] * (1 - _SLACK)
+    # Up to and including the nearest distance that is not 0, an effect counts as none.
+    nearest = centred[first_positive : first_positive + 1].sum()
+    return np.maximum(limits, nearest * (1 + _SLACK)), points
 
 
 def effect_sizes(
@@ -65,12 +69,14 @@ def effect_sizes(
     sizes[np.isnan(sizes)] = 0
     cells[counts == 0] = 0
 
-    points = np.empty_like(cells)
+    effects = np.concatenate([cells, sizes[..., 1:3].swapaxes(-1, -2)], FIRST_AXIS)
+    points = np.empty_like(effects)
     for output, scale in enumerate(scales):
-        points[..., output] = scale(cells[..., output])
-        sizes[..., output, 4:] = scale(sizes[..., output, 1:3])
-    sizes[..., 0] = weighted_mean(np.abs(cells), counts, FIRST_AXIS)[:, :, 0]
-    sizes[..., 3] = weighted_mean(np.abs(points), counts, FIRST_AXIS)[:, :, 0]
+        points[..., output] = scale(effects[..., output])
+    shares = ratio(counts, counts.sum(-1, keepdims=True))[..., None]
+    sizes[..., 0] = (np.abs(cells) * shares).sum(FIRST_AXIS)
+    sizes[..., 3] = (np.abs(points[:, :, :-2]) * shares).sum(FIRST_AXIS)
+    sizes[..., 4:] = points[:, :, -2:].swapaxes(-1, -2)
     return sizes
 
 

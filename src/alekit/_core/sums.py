@@ -10,6 +10,8 @@ import numpy as np
 from alekit._core.arrays import Array, ratio
 from alekit._core.grid import Grid
 
+_CACHED_COUNTS = 2**16
+
 
 @dataclass(frozen=True)
 class Weighting:
@@ -149,14 +151,16 @@ def _with_replicates(base: Moments, cell: Array, deviation: Array, weighting: We
     powers = np.column_stack([np.ones(len(cell)), deviation, deviation**2])
     if weighting.weights is not None:
         powers *= weighting.weights[:, None]
-    order = np.argsort(cell, kind="stable")
+    order = np.argsort(cell.astype(np.min_scalar_type(size)), kind="stable")
     bounds = np.searchsorted(cell[order], np.arange(size + 1))
-    totals = np.zeros((size, weighting.replicates.shape[1], powers.shape[1]))
+    totals = np.zeros((size, powers.shape[1], weighting.replicates.shape[1]))
+    most = max(_CACHED_COUNTS // totals.shape[2], 1)
     for index in np.flatnonzero(np.diff(bounds)):
-        rows = order[bounds[index] : bounds[index + 1]]
-        totals[index] = weighting.replicates[rows].astype(float).T @ powers[rows]
+        for start in range(bounds[index], bounds[index + 1], most):
+            rows = order[start : min(start + most, bounds[index + 1])]
+            totals[index] += powers[rows].T @ weighting.replicates.take(rows, 0).astype(float)
 
-    count, first, second = np.split(totals.swapaxes(0, 1), [1, 1 + n_outputs], axis=2)
+    count, first, second = np.split(totals.transpose(2, 0, 1), [1, 1 + n_outputs], axis=2)
     shift = ratio(first, count)
     return Moments(
         np.concatenate([base.count, count[..., 0]]),

@@ -15,9 +15,9 @@ COMPILE_SECONDS = 4.0
 _PREDICT_PER_CELL = 2e-9
 _TRANSFORM_PER_CELL = 2e-8
 _TRANSFORM_PER_CALL = 2e-3
-_WALK_PER_STEP = 3e-9
+_WALK_PER_STEP = 2.5e-9
 _WALK_SET_UP = 2e-3
-_ROWS_CHECKED = 400
+_ROWS_CHECKED = 250
 
 
 def startup_seconds() -> float:
@@ -46,11 +46,13 @@ def saving_seconds(
     transform_row = has_steps * n_columns * _TRANSFORM_PER_CELL
     transform_call = has_steps * _TRANSFORM_PER_CALL
 
-    def predicting(rows: int) -> float:
-        calls = math.ceil(rows / batch_rows(n_columns))
-        return rows * (per_row + transform_row) + calls * (size.predict_per_call + transform_call)
+    per_call = size.predict_per_call + size.starting_threads + transform_call
+    n_predictions = n_rows * max(len(plan.corners), 1)
+    predicting = n_predictions * (per_row + transform_row)
+    predicting += math.ceil(n_predictions / batch_rows(n_columns)) * per_call
 
-    walking = _WALK_SET_UP + size.n_nodes * size.read_per_node + 4 * transform_call
+    walking = _WALK_SET_UP + size.reading + 4 * transform_call
     walking += n_rows * (steps * _WALK_PER_STEP / n_threads + transform_row)
-    walking += 2 * predicting(_ROWS_CHECKED // 2)
-    return predicting(n_rows * max(len(plan.corners), 1)) - walking
+    # The two checks run on one thread, so they do not wait for the model's own.
+    walking += _ROWS_CHECKED * steps * size.predict_per_step + 2 * size.predict_per_call
+    return predicting - walking

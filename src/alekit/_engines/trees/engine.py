@@ -17,10 +17,10 @@ from alekit._models.predictor import Predictor
 from alekit._support.threads import thread_map
 
 _MATRIX_CELLS = 2**22
-_CUBE_CELLS = 2**20
 _CHANGE_VALUES = 2**22
-# Small trees do best on rows that fit the cache; large ones need more rows per visit to a split.
-_CACHED_ROWS = 2_500
+# A walk is quickest on cells that fit the cache, as long as each split still sees some rows.
+_CACHED_CELLS, _FEWEST_ROWS, _MOST_CELLS = 2**17, 1_000, 2**20
+_ROWS_FOR_SMALL_TREES = 2_500
 _STEPS_WORTH_THREADS = 50_000
 
 
@@ -102,8 +102,9 @@ class TreeEngine:
         n_trees = len(self.ensemble.roots)
         n_threads = self.n_threads if len(table) * n_trees > _STEPS_WORTH_THREADS else 1
         most = min(
-            max(_CACHED_ROWS, len(self.ensemble.splits) // n_trees),
-            max(_CUBE_CELLS // matrix.shape[1], 1),
+            max(_ROWS_FOR_SMALL_TREES, len(self.ensemble.splits) // n_trees),
+            max(_CACHED_CELLS // matrix.shape[1], _FEWEST_ROWS),
+            max(_MOST_CELLS // matrix.shape[1], 1),
             max(_CHANGE_VALUES // (slots.count * len(self.reading.base)), 1),
         )
         rounds = -(-len(table) // (most * n_threads))

@@ -31,8 +31,9 @@ class Size(NamedTuple):
     n_nodes: int
     predict_per_step: float  # one row through one split, in the model's own predict
     predict_per_call: float
-    read_per_node: float
+    reading: float
     threaded: bool = True  # whether the model's own predict uses all cores
+    starting_threads: float = 0.0
 
 
 class Nodes(NamedTuple):

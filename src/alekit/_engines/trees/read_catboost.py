@@ -19,7 +19,7 @@ def size(model: Any) -> Size:
     if model.get_cat_feature_indices() or model.get_text_feature_indices():
         raise Unsupported("CatBoost's categorical and text features are not plain splits")
     n_leaves = int(model.get_tree_leaf_counts().sum())
-    return Size(model.tree_count_, 2 * n_leaves, 2e-10, 1e-3, 1e-6)
+    return Size(model.tree_count_, 2 * n_leaves, 2e-10, 1e-3, 1.2e-6 * n_leaves)
 
 
 def read(model: Any, predictor: Predictor) -> Reading:

@@ -30,7 +30,8 @@ _IDENTITY = ("regression", "regression_l1", "huber", "fair", "quantile", "mape",
 def size(model: Any) -> Size:
     booster = getattr(model, "booster_", model)
     leaves = min(int(booster.params.get("num_leaves") or 31), 1024)
-    return Size(booster.num_trees(), booster.num_trees() * 2 * leaves, 6e-9, 5e-4, 5e-7)
+    n_nodes = booster.num_trees() * 2 * leaves
+    return Size(booster.num_trees(), n_nodes, 6e-9, 5e-4, 2.2e-7 * n_nodes)
 
 
 def read(model: Any, predictor: Predictor) -> Reading:

@@ -40,17 +40,18 @@ def forest_size(model: Any) -> Size:
     threaded = getattr(model, "n_jobs", None) not in (None, 1)
     # A survival tree copies a whole curve for each row.
     step = 7e-9 + 1e-10 * trees[0].value[0].size
-    call = 3e-5 * len(trees) + 0.011 * threaded
-    return Size(len(trees), sum(tree.node_count for tree in trees), step, call, 1.5e-8, threaded)
+    n_nodes, waiting = sum(tree.node_count for tree in trees), 0.018 if threaded else 0.0
+    reading = 4.5e-5 * len(trees) + 1.5e-8 * n_nodes
+    return Size(len(trees), n_nodes, step, 3e-5 * len(trees), reading, threaded, waiting)
 
 
 def boosting_size(model: Any) -> Size:
-    return forest_size(model)._replace(predict_per_step=3e-9, predict_per_call=2e-4)
+    return forest_size(model)._replace(predict_per_step=2e-9, predict_per_call=2e-4)
 
 
 def histogram_size(model: Any) -> Size:
     sizes = [len(tree.nodes) for iteration in model._predictors for tree in iteration]
-    return Size(len(sizes), sum(sizes), 4e-9, 5e-6 * len(sizes), 1e-7)
+    return Size(len(sizes), sum(sizes), 6e-9, 5e-6 * len(sizes), 1e-3, starting_threads=3e-3)
 
 
 def _nodes(tree: Any, values: Array) -> Nodes:

@@ -46,7 +46,7 @@ def size(model: Any) -> Size:
         raise Unsupported("the booster is linear (gblinear)")
     n_trees = int(trees["gbtree_model_param"]["num_trees"])
     depth = min(int(trees["tree_train_param"]["max_depth"]) or 8, 9)
-    return Size(n_trees, n_trees * 2**depth, 1.3e-9, 5e-4, 1.2e-6)
+    return Size(n_trees, n_trees * 2**depth, 9e-10, 5e-4, 3e-5 * n_trees)
 
 
 def read(model: Any, predictor: Predictor) -> Reading:
