@@ -144,3 +144,37 @@ assert alekit.Explainer(RandomForestRegressor().fit(X, data.Ozone), X).effects()
 assert "numba" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+CAPPED = """
+import resource, sys, zipfile
+import numpy as np, pandas as pd, psutil, pytest, alekit
+
+with zipfile.ZipFile(sys.argv[1], "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+    with archive.open("manifest.json", "w") as member:
+        for _ in range(600):
+            member.write(bytes(2**20))
+rows = np.arange(200_000)
+X = pd.DataFrame({"id": rows.astype(str), "a": rows, "b": rows, "zip": (rows % 4_000).astype(str)})
+alekit.Explainer(lambda d: d.a, X[:99]).effects()
+
+room = psutil.Process().memory_info().vms + 400 * 2**20
+resource.setrlimit(resource.RLIMIT_AS, (room, room))
+seconds = int(sum(psutil.Process().cpu_times()[:2])) + 10
+resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
+explainer = alekit.Explainer(lambda d: d.a, X, n_bins=10_000)
+for too_large in (
+    lambda: alekit.load(sys.argv[1]),
+    lambda: explainer.effects("id"),
+    lambda: explainer.interactions(("a", "b")),
+    lambda: explainer.interactions(("a", "zip")),
+    lambda: explainer.effects("a", bootstrap=100_000, refit=False),
+):
+    with pytest.raises(ValueError, match="limit"):
+        too_large()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce the cap")
+def test_refusals_fit_under_a_cap_on_memory_and_time(tmp_path):
+    subprocess.run([sys.executable, "-c", CAPPED, tmp_path / "bomb.alekit"], check=True)

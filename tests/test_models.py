@@ -16,6 +16,7 @@ import torch
 import xgboost
 from helpers import assert_engines_agree, assert_same_effects, curve, mixed, numbers
 from numpy.testing import assert_allclose
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
@@ -333,3 +334,9 @@ def test_lifelines_with_a_spline_baseline_and_columns_outside_its_formula():
     assert list(explainer.effects()) == ["age", "prio"]
     assert (np.diff(explainer.effects()["prio"].values, axis=0) < 0).all()
     assert explainer.null_distribution("prio", method="noise", n_draws=2).n_draws_ok == 2
+
+
+def test_a_frozen_estimator_is_not_taken_for_refitted():
+    model = FrozenEstimator(LinearSVC().fit(NUMBERS, Y > 0))
+    with pytest.raises(TypeError, match="cannot refit"):
+        Explainer(model, NUMBERS, Y > 0).effects(bootstrap=10)

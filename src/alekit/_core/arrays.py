@@ -40,10 +40,14 @@ def spans(length: int, most: int) -> list[slice]:
 
 
 def some_rows(n_rows: int, most: int) -> Array:
-    """Return all rows, or always the same random few. Every k-th would miss periodic patterns."""
+    """Return all rows, or always the same few, spread by the golden ratio.
+
+    Every k-th row would miss periodic patterns, and a generator's picks may change between
+    NumPy's releases, which saved fingerprints must outlast.
+    """
     if n_rows <= most:
         return np.arange(n_rows)
-    return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
+    return np.unique((np.arange(most) * (5**0.5 - 1) / 2 % 1 * n_rows).astype(np.intp))
 
 
 def strongest_first(sizes: Array) -> Array:

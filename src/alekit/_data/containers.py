@@ -119,7 +119,7 @@ class PandasTable(Table):
     @cached_property
     def _matrix(self) -> Array | None:
         """All columns as one array, if they are numbers of one dtype and a copy is small."""
-        dtype, *others = set(self.native.dtypes)
+        dtype, *others = set(self.native.dtypes.to_numpy())
         is_plain = not others and isinstance(dtype, np.dtype) and dtype.kind in "fiu"
         is_plain &= self.native.size <= _CELLS_COPIED
         return self.native.to_numpy() if is_plain else None

@@ -38,7 +38,7 @@ def check_refittable(study: Study, purpose: str, instead: str = "") -> None:
     if study.user_fit is None and not adapter.refittable:
         raise TypeError(
             f"{purpose} refit the model, and alekit cannot refit this one ({adapter.name}). "
-            f"{FIT_EXAMPLE}"
+            f"Pass fit={instead}. {FIT_EXAMPLE}"
         )
     if study.source.at_hand.y is None:
         raise ValueError(

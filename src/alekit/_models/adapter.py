@@ -15,7 +15,7 @@ SURVIVAL_RESPONSES = (*TIMED_RESPONSES, "risk")
 RESPONSES = ("predict", "proba", "raw", *SURVIVAL_RESPONSES)
 
 FIT_EXAMPLE = """\
-Tell alekit how, with a function that returns a newly fitted model:
+fit is a function that returns a newly fitted model:
 
     def fit(X, y):
         return lightgbm.train(params, lightgbm.Dataset(X, y))
@@ -98,7 +98,7 @@ class Adapter(ABC):
 
     def refit(self, training: Training) -> "Adapter":
         """Return an adapter for a new model with the same settings, fitted to `training`."""
-        raise TypeError(f"alekit cannot refit this model ({self.name}). {FIT_EXAMPLE}")
+        raise TypeError(f"alekit cannot refit this model ({self.name}). Pass fit=. {FIT_EXAMPLE}")
 
     def training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
         """Return the user's X and y, completed by any data that the model carries."""

@@ -44,7 +44,10 @@ class Estimator(Adapter):
 
     @property
     def refittable(self) -> bool:
-        return hasattr(self.model, "get_params") and hasattr(self.model, "fit")
+        # A frozen estimator ignores its refits, which would pass for a model without uncertainty.
+        parts = (self.final, getattr(self.final, "estimator", None))
+        is_frozen = any(comes_from(part, "sklearn", "FrozenEstimator") for part in parts)
+        return hasattr(self.model, "get_params") and hasattr(self.model, "fit") and not is_frozen
 
     def unwrapped(self) -> tuple[list[Any], Any]:
         return self.steps, self.final

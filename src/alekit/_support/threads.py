@@ -24,6 +24,7 @@ def check_jobs(n_jobs: Any) -> int:
     return int(n_jobs)
 
 
+@functools.cache
 def thread_count(n_jobs: int) -> int:
     """Return how many threads `n_jobs` stands for, counting negatives as joblib does."""
     import joblib
