@@ -378,3 +378,10 @@ def test_a_noisy_model_is_told_from_one_that_never_saw_some_rows(seed):
     Explainer(model, X[:300][::-1], y[:300][::-1]).null_distribution("a", n_draws=1)
     with pytest.raises(ValueError, match="own training data"):
         Explainer(model, X, y).null_distribution("a", n_draws=1)
+
+
+def test_noise_beside_a_perfect_linear_fit():
+    X, _ = numbers(60)
+    explainer = Explainer(LinearRegression().fit(X, 2 * X.a), X, 2 * X.a)
+    found = by_term(explainer.effects(p_values=explainer.null_distribution(method="noise")))
+    assert found.aled_p.to_dict() == {"a": 0.01, "b": 1, "c": 1, "d": 1}

@@ -87,7 +87,7 @@ def build_null(
         ledger.replay(earlier)
     seconds_each = refitter.seconds / (_PROJECTION_SPEED_UP if linear else 1)
     null = _run(study, job, ledger, null, asked.checkpoint, seconds_each)
-    if isinstance(job, NoiseDraws):
+    if isinstance(job, NoiseDraws) and job.projection is None:
         _check_reach(study, job, null, observed.rounding)
     return null
 
