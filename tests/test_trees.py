@@ -29,8 +29,11 @@ from sklearn.pipeline import make_pipeline
 import alekit
 from alekit import Explainer
 
-# LightGBM 4.6 makes up names for an array's columns, and then misses them.
-pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+# LightGBM 4.6 misses names that it made up itself, and XGBoost 3.4 frowns on two old boosters.
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:X does not have valid feature names"),
+    pytest.mark.filterwarnings("ignore:.*`booster=.*` is deprecated"),
+]
 SINGLE = 2e-5  # XGBoost adds up its trees in 32 bits
 
 

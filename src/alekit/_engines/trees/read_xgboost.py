@@ -72,8 +72,9 @@ def read(model: Any, predictor: Predictor) -> Reading:
     values = conditions[:, None].astype(float)
     if (width := int(trees[0]["tree_param"]["size_leaf_vector"])) > 1:
         values = np.concatenate([_vector_leaves(tree, width) for tree in trees])
-    if "weight_drop" in outer:
-        values *= np.repeat(outer["weight_drop"][: len(trees)], sizes)[:, None]
+    # DART's weights have moved into the tree model in later releases.
+    if len(weights := outer.get("weight_drop", inner.get("weight_drop", ()))):
+        values *= np.repeat(weights[: len(trees)], sizes)[:, None]
 
     rule, sets = 1 - joined("default_left"), CategorySets()
     for root, tree in zip(roots, trees, strict=True):
