@@ -184,6 +184,7 @@ def test_tables_keep_text_as_text(run):
         ("data.csv --time k --event flag", "none negative"),
         ("data.csv --target g --task regression", "needs numbers"),
         ("data.csv --target y --model absent.cbm", "no model file"),
+        ("data.csv --target y --encoding klingon", "--encoding"),
         ("data.csv --target y --bins 0", "--bins"),
     ],
 )

@@ -176,3 +176,7 @@ def test_parquets_own_types_become_plain_ones(read):
     assert [dtype.kind for dtype in frame.dtypes] == ["M", "f", "f", "O"]
     assert frame.amount.tolist() == [1.5, 2.25]
     assert frame.iloc[1, 2:].isna().all()
+
+
+def test_short_utf_8_is_not_taken_for_a_code_page(read):
+    assert list(read("aSão,b\n1,2\n1,2\n1,2\n")) == ["aSão", "b"]

@@ -71,8 +71,9 @@ def test_a_loaded_result_gives_the_same_tables_and_report(tmp_path):
 
 
 def version_1_explainer():
-    X = pd.DataFrame({"x": STEPS**1.5, "flag": STEPS % 2 == 1})
-    y = 2 * X.x + 3 * X.flag + np.sin(STEPS)
+    # Exact arithmetic keeps the data, and so its fingerprint, the same on every machine.
+    X = pd.DataFrame({"x": STEPS**2 / 4, "flag": STEPS % 2 == 1})
+    y = 2 * X.x + 3 * X.flag + STEPS * 7 % 5 / 2
     return Explainer(LinearRegression().fit(X, y), X, y, n_bins=4)
 
 

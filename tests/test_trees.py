@@ -343,3 +343,10 @@ print(expects_compiling, bool(walk.stats.cache_misses))
         "True True\n",
         "False False\n",
     ]
+
+
+def test_more_pins_than_fit_in_one_word():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(150, 40))
+    model = ensemble.ExtraTreesRegressor(3, random_state=0).fit(X, rng.normal(size=150))
+    assert_engines_agree(model, X, n_bins=2)

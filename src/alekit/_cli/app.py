@@ -1,5 +1,6 @@
 """The commands and their flags."""
 
+import codecs
 import os
 import sys
 import warnings
@@ -198,6 +199,12 @@ def explain(
     """Fit a model to a data file, or load one, and show what each feature does."""
     if model is not None and (fit or task):
         raise ValueError("--fit and --task make a new model, so they cannot go with --model.")
+    try:
+        encoding = encoding and codecs.lookup(encoding).name
+    except LookupError:
+        raise ValueError(
+            f"--encoding {encoding!r} is unknown. Try cp1250, cp1251 or cp932."
+        ) from None
     sep = "\t" if sep in ("tab", "\\t") else sep
     if sep is not None and len(sep) != 1:
         raise ValueError(f"--sep must be one character, or tab; got {sep!r}.")

@@ -13,26 +13,35 @@ from alekit._support.checks import listing, unknown
 from alekit._support.libraries import require
 from alekit._support.limits import MAX_TEXT_BYTES
 
+# Short texts do not tell legacy code pages apart, so only the commonest is a candidate, and last.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+
+def _decoded(data: bytes, encoding: str | None) -> str:
+    import charset_normalizer
+
+    if encoding is not None:
+        return data.decode(encoding)
+    matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1e9)
+    if not matches:
+        raise ValueError(
+            "alekit reads CSV, TSV, Parquet and workbooks. If this is text, name its encoding, "
+            "as in --encoding cp932."
+        )
+    match = min(matches, key=lambda found: _ENCODINGS.index(found.encoding))
+    if match.encoding == "cp1252":
+        note("Read the file as Windows-1252. If names look wrong, give --encoding.")
+    return str(match)
+
 
 def read_text(path: Path, separator: str | None, encoding: str | None, header: int | None) -> Sheet:
-    import charset_normalizer
     import clevercsv
 
     with pd.io.common.get_handle(path, "rb", compression="infer", is_text=False) as opened:
         data = opened.handle.read(MAX_TEXT_BYTES + 1)
     if len(data) > MAX_TEXT_BYTES:
         raise ValueError(f"it holds more than {MAX_TEXT_BYTES:,} bytes of text. Use Parquet.")
-    # Short texts do not tell legacy code pages apart, so only the commonest is a candidate.
-    candidates = [encoding] if encoding else ["utf_8", "utf_16", "utf_16_le", "cp1252"]
-    match = charset_normalizer.from_bytes(data, cp_isolation=candidates, threshold=1e9).best()
-    if match is None:
-        raise ValueError(
-            f"it is not text in {listing(candidates)}. alekit reads CSV, TSV, Parquet "
-            "and workbooks. If it is text, name its encoding, as in --encoding cp932."
-        )
-    if not encoding and match.encoding == "cp1252":
-        note("Read the file as Windows-1252. If names look wrong, give --encoding.")
-    text = str(match).removeprefix("\ufeff").replace("\0", "")
+    text = _decoded(data, encoding).removeprefix("\ufeff").replace("\0", "")
 
     if separator is None:
         sample = "\n".join(text[:100_000].splitlines()[:ROWS_SNIFFED])
