@@ -9,7 +9,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 from alekit import Explainer
 
@@ -19,11 +19,11 @@ USELESS = ["independent", "skewed", "correlated", "binary", "many levels", "squa
 TESTED = [*USELESS, "weak"]
 
 
-def behind(encoder, model):
+def behind(encoder, *steps):
     encode = make_column_transformer(
         (encoder, ["many levels"]), remainder="passthrough", sparse_threshold=0
     )
-    return make_pipeline(encode, model)
+    return make_pipeline(encode, *steps)
 
 
 # name: (model, data sets, slope of the weak feature, which gives each model a middling power)
@@ -38,7 +38,12 @@ STUDIES = {
         200,
         0.28,
     ),
-    "classifier": (lambda: behind(OneHotEncoder(), LogisticRegression(max_iter=500)), 300, 0.35),
+    "logistic": (lambda: behind(OneHotEncoder(), LogisticRegression(max_iter=500)), 300, 0.35),
+    "logistic, scaled": (
+        lambda: behind(OneHotEncoder(), StandardScaler(), LogisticRegression()),
+        300,
+        0.35,
+    ),
 }
 
 
@@ -60,7 +65,7 @@ def p_values(study, seed):
     """Return ALED's p-value, at the default speed, as (METHODS, TESTED)."""
     make_model, _, slope = STUDIES[study]
     X, y = make_data(seed, slope)
-    y = y > np.median(y) if study == "classifier" else y
+    y = y > np.median(y) if study.startswith("logistic") else y
     explainer = Explainer(make_model().fit(X, y), X, y, n_jobs=1, progress=False)
     nulls = (explainer.null_distribution(TESTED, method=method, rng=seed) for method in METHODS)
     results = (explainer.effects(TESTED, p_values=null).statistics() for null in nulls)
