@@ -296,8 +296,8 @@ def test_refits_need_the_training_data(model):
 def test_one_seed_gives_one_result_for_any_number_of_workers(monkeypatch):
     monkeypatch.setattr(parallel, "_SECONDS_WORTH_WORKERS", 0)
     X, y = numbers(60)
-    model = make_pipeline(PolynomialFeatures(1), RandomForestRegressor(3, n_jobs=2)).fit(X, y)
-    model[-1].n_jobs = None
+    model = make_pipeline(PolynomialFeatures(1), RandomForestRegressor(3, n_jobs=2, random_state=0))
+    model.fit(X, y)[-1].set_params(n_jobs=None, random_state=None)
     before = np.random.get_state()[1].copy()  # noqa: NPY002
 
     def results(n_jobs, rng=5):

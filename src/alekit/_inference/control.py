@@ -16,8 +16,8 @@ _SOLVER_TOLERANCE, _ROUNDING = 1e-3, 1e-9
 # The model may be this many times as far from a refit as refits are from each other.
 _FURTHER = 2.0
 # Doubt is settled with more refits before it becomes an error.
-_FEWEST_REFITS, _MOST_REFITS = 3, 10
-_DOUBTFUL_EXCESS, _REFUSED_EXCESS = 1.5, 6.0
+_FEWEST_REFITS, _MOST_REFITS = 3, 20
+_DOUBTFUL_EXCESS, _REFUSED_EXCESS = 1.5, 6.5
 
 
 def _distance(first: Array, second: Array) -> float:
@@ -70,7 +70,9 @@ def control_seconds(refitter: Refitter) -> float:
         refits.append(refitted(control=False))
         own = max(itertools.starmap(_distance, itertools.combinations(refits, 2)))
         allowed, is_last = tolerance + own * _FURTHER, len(refits) == _MOST_REFITS
-        most_excess = _REFUSED_EXCESS if is_last else _DOUBTFUL_EXCESS
+        # Few refits understate their spread too easily to refuse on, or to pass much on.
+        limits = (_FEWEST_REFITS, _MOST_REFITS), (_DOUBTFUL_EXCESS, _REFUSED_EXCESS)
+        most_excess = np.interp(len(refits), *limits)
         if gap <= allowed and not _excess_error(given, refits, y) > most_excess:
             return seconds
         if is_last or gap > 3 * allowed:
