@@ -8,7 +8,7 @@ import pandas as pd
 from alekit._cli.data_file import DataFile
 from alekit._cli.messages import note
 from alekit._cli.screening import is_text
-from alekit._models.boosters import xgboost_categories, xgboost_learner
+from alekit._models.boosters import native_booster, xgboost_level_orders
 from alekit._models.preprocessing import encoder_categories, unwrap
 from alekit._support.checks import listing
 from alekit._support.libraries import comes_from
@@ -18,9 +18,7 @@ def model_inputs(
     model: Any, data: DataFile, candidates: list[str], as_levels: list[str]
 ) -> pd.DataFrame:
     steps, final = unwrap(model)
-    booster = (
-        final.get_booster() if hasattr(final, "get_booster") else getattr(final, "booster_", final)
-    )
+    booster = native_booster(final)
     saved = _saved_names(model)
     if saved is None:
         names = _by_position(model, candidates)
@@ -73,8 +71,8 @@ def _native_levels(booster: Any) -> dict[int, Sequence[Any]]:
     """Return the positions of a booster's category columns, with their levels where it has them."""
     if comes_from(booster, "catboost"):
         return dict.fromkeys(booster.get_cat_feature_indices(), ())
-    if comes_from(booster, "xgboost") and "c" in (booster.feature_types or ()):
-        return xgboost_categories(xgboost_learner(booster))
+    if comes_from(booster, "xgboost"):
+        return xgboost_level_orders(booster)
     if comes_from(booster, "lightgbm") and booster.pandas_categorical:
         # The file lists a category's codes where it gives a number's range in brackets.
         infos = booster.model_to_string(num_iteration=1).partition("feature_infos=")[2]

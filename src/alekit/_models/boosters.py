@@ -14,13 +14,25 @@ from alekit._models.estimators import Estimator
 from alekit._support import ubjson
 
 
+def native_booster(model: Any) -> Any:
+    """Return the booster in an XGBoost or LightGBM wrapper, and any other model as it is."""
+    if hasattr(model, "get_booster"):
+        return model.get_booster()
+    return getattr(model, "booster_", model)
+
+
 def xgboost_learner(booster: Any) -> Any:
     return ubjson.decode(bytes(booster.save_raw("ubj")))["learner"]
 
 
+def xgboost_trees(learner: Any) -> Any:
+    """Return the section on trees, which DART keeps one level further down."""
+    return learner["gradient_booster"].get("gbtree", learner["gradient_booster"])
+
+
 def xgboost_categories(learner: Any) -> dict[int, Sequence[Any]]:
     """Return each categorical column's training levels."""
-    model = learner["gradient_booster"].get("gbtree", learner["gradient_booster"])["model"]
+    model = xgboost_trees(learner)["model"]
     found: dict[int, Sequence[Any]] = {}
     for position, coding in enumerate(model.get("cats", {}).get("enc", [])):
         levels = np.asarray(coding["values"]).tolist()
@@ -40,7 +52,7 @@ def lightgbm_categories(booster: Any, X: Any) -> dict[int, Sequence[Any]]:
     return dict(zip(positions, booster.pandas_categorical, strict=False))
 
 
-def _xgboost_orders(booster: Any) -> dict[int, Sequence[Any]]:
+def xgboost_level_orders(booster: Any) -> dict[int, Sequence[Any]]:
     if "c" not in (booster.feature_types or ()):
         return {}
     return xgboost_categories(xgboost_learner(booster))
@@ -66,7 +78,7 @@ class XGBoostBooster(Adapter):
         return self.model.predict(data, output_margin=response == "raw")
 
     def level_orders(self, X: Any) -> dict[int, Sequence[Any]]:
-        return _xgboost_orders(self.model)
+        return xgboost_level_orders(self.model)
 
 
 class XGBoostEstimator(Estimator):
@@ -85,7 +97,7 @@ class XGBoostEstimator(Estimator):
         return model
 
     def _own_level_orders(self, X: Any) -> dict[int, Sequence[Any]]:
-        return _xgboost_orders(self.final.get_booster())
+        return xgboost_level_orders(self.final.get_booster())
 
 
 class LightGBMBooster(Adapter):

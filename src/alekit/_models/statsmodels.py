@@ -105,9 +105,8 @@ class Statsmodels(Adapter):
         inner, design = self._inner, self._design
         if design.spec is not None:
             frame = pd.DataFrame(inner.data.frame)
-            X = frame.iloc[self._fitted_rows()][
-                [c for c in frame if c in (self.input_names() or ())]
-            ]
+            used = self.input_names() or ()
+            X = frame.iloc[self._fitted_rows()][[c for c in frame if c in used]]
         else:
             X = np.empty((len(inner.endog), 0)) if not design.width else self._data.exog
             if isinstance(self._data.orig_exog, pd.DataFrame | pd.Series) or design.smoother:

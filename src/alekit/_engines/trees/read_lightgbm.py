@@ -18,7 +18,7 @@ from alekit._engines.trees.ensemble import (
     sigmoid,
     softmax,
 )
-from alekit._models.boosters import lightgbm_categories
+from alekit._models.boosters import lightgbm_categories, native_booster
 from alekit._models.predictor import Predictor
 
 # The bits of `decision_type`, and the size below which LightGBM takes a value for zero.
@@ -28,14 +28,14 @@ _IDENTITY = ("regression", "regression_l1", "huber", "fair", "quantile", "mape",
 
 
 def size(model: Any) -> Size:
-    booster = getattr(model, "booster_", model)
+    booster = native_booster(model)
     leaves = min(int(booster.params.get("num_leaves") or 31), 1024)
     n_nodes = booster.num_trees() * 2 * leaves
     return Size(booster.num_trees(), n_nodes, 6e-9, 5e-4, 2.2e-7 * n_nodes)
 
 
 def read(model: Any, predictor: Predictor) -> Reading:
-    booster = getattr(model, "booster_", model)
+    booster = native_booster(model)
     text = booster.model_to_string()
     fields: dict[str, list[str]] = defaultdict(list)
     for line in text[: text.find("\nend of trees")].split("\n"):

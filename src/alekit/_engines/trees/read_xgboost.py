@@ -19,7 +19,12 @@ from alekit._engines.trees.ensemble import (
     sigmoid,
     softmax,
 )
-from alekit._models.boosters import xgboost_categories, xgboost_learner
+from alekit._models.boosters import (
+    native_booster,
+    xgboost_categories,
+    xgboost_learner,
+    xgboost_trees,
+)
 from alekit._models.predictor import Predictor
 
 # Per objective: the link, and what turns the stored `base_score` into a margin.
@@ -34,14 +39,10 @@ _OBJECTIVES: dict[str, tuple[Link | None, Link]] = {
 }
 
 
-def _booster(model: Any) -> Any:
-    return model.get_booster() if hasattr(model, "get_booster") else model
-
-
 def size(model: Any) -> Size:
-    booster = _booster(model)
+    booster = native_booster(model)
     learner = json.loads(booster.save_config())["learner"]
-    trees = learner["gradient_booster"].get("gbtree", learner["gradient_booster"])
+    trees = xgboost_trees(learner)
     if "gbtree_model_param" not in trees:
         raise Unsupported("the booster is linear (gblinear)")
     n_trees = int(trees["gbtree_model_param"]["num_trees"])
@@ -50,13 +51,13 @@ def size(model: Any) -> Size:
 
 
 def read(model: Any, predictor: Predictor) -> Reading:
-    learner = xgboost_learner(_booster(model))
+    learner = xgboost_learner(native_booster(model))
     objective, params = learner["objective"]["name"], learner["learner_model_param"]
     if objective not in _OBJECTIVES:
         raise Unsupported(f"the objective {objective!r} is unknown")
     link, to_margin = _OBJECTIVES[objective]
     outer = learner["gradient_booster"]
-    inner = outer.get("gbtree", outer)["model"]
+    inner = xgboost_trees(learner)["model"]
     trees = inner["trees"]
     # The wrappers predict with the best round; a native booster uses all its rounds.
     if hasattr(model, "get_booster") and hasattr(model, "best_iteration"):
