@@ -163,7 +163,7 @@ def test_a_dropped_one_hot_column_is_a_level_too():
 
 @pytest.mark.parametrize("gap", [np.nan, np.inf])
 @pytest.mark.parametrize("model", [lambda d: (2 * d.x).where(d.x < 9, 50), lambda d: 2 * d.x])
-def test_missing_numbers_are_left_out_and_counted(gap, model):
+def test_missing_numbers_bend_no_curve_and_are_counted(gap, model):
     fx = Explainer(model, pd.DataFrame({"x": [1, 2, gap, 3]}), cat_limit=2).effects()
     assert rise(fx["x"]) == 4
     assert fx.statistics().n_missing.tolist() == [1]
@@ -243,7 +243,7 @@ def test_empty_cells_have_count_zero():
     assert_array_equal(ix["a", "b"].counts, [[4, 0], [0, 4]])
 
 
-@pytest.mark.parametrize(("kind", "rows_per_feature"), [(float, 2), (str, 1)])
+@pytest.mark.parametrize(("kind", "rows_per_feature"), [(float, 2), (str, 4)])
 def test_few_large_calls(kind, rows_per_feature):
     values = np.random.default_rng(0).integers(0, 50, (10_000, 5))
     X, sizes = pd.DataFrame(values).astype(kind), []
@@ -253,5 +253,7 @@ def test_few_large_calls(kind, rows_per_feature):
         return d.astype(float).sum(axis=1)
 
     Explainer(model, X).effects()
-    assert len(sizes) <= 3
-    assert sum(sizes) <= len(X) * (5 * rows_per_feature + 1)
+    # The first two calls try a few rows.
+    assert max(sizes[:2]) < 20
+    assert len(sizes[2:]) <= 4
+    assert sum(sizes[2:]) <= len(X) * (5 * rows_per_feature + 1)

@@ -65,7 +65,7 @@ def test_partitions_change_nothing(client, engine):
         assert_frame_equal(found.statistics(), expected.statistics())
         assert found.explained_variance == pytest.approx(expected.explained_variance)
     widths = [
-        np.ptp(ex.effects("flag", bootstrap=2_000, refit=False)["flag"].interval, axis=0)
+        np.ptp(ex.effects("flag", bootstrap=2_000, refit=False)["flag"]._term.interval, axis=0)
         for ex in (local, spread)
     ]
     assert_allclose(*widths, rtol=0.1)

@@ -70,7 +70,7 @@ def test_every_dtype_reaches_the_model_unchanged(kind, library):
     fx = explainer.effects()
     assert_allclose(np.diff(curve(fx["x"])), np.ones(len(rank) - 1))
     assert type(fx.table()) is type(fx.statistics()) is type(X)
-    assert len(explainer.effects("x").table()) == len(rank)
+    assert len(explainer.effects("x").table()) == len(rank) + pd.isna(cells(X)[-1])
     assert len(explainer.interactions().table()) > len(rank)
 
 
@@ -83,6 +83,8 @@ def test_containers_change_nothing():
         d = d if isinstance(d, pd.DataFrame) else d.to_pandas()
         return d.a.astype(float).fillna(3) * (d.k + d.flag).astype(float) * (1 + (d.g == "p"))
 
+    # An Enum is ordered.
+    X["g"] = X.g.cat.as_ordered()
     expected = Explainer(model, X)
     in_polars = pl.from_pandas(X).with_columns(pl.col("g").cast(pl.Enum(levels)))
     for table in (in_polars, pa.Table.from_pandas(X)):

@@ -34,6 +34,9 @@ def total(d):
         ({"X": X[["a", "b", "a"]]}, "duplicate columns: 'a'"),
         ({"y": y[1:]}, "y has length 39 but X has 40 rows"),
         ({"X": X[::-1], "y": y.sort_values()}, "y has the rows of X in another order"),
+        ({"y": y.sort_values()}, "y has the rows of X in another order"),
+        ({"X": X[::-1], "sample_weight": y**2}, "sample_weight has the rows of X in another"),
+        ({"convention": "R"}, "convention must be one of 'rows', 'r'"),
         ({"sample_weight": [1, 2]}, "sample_weight has length 2"),
         ({"sample_weight": -np.ones(40)}, "not negative"),
         ({"sample_weight": np.zeros(40)}, "0 for every row"),
@@ -128,9 +131,9 @@ def test_results_are_frozen():
     with pytest.raises(ValueError, match="read-only"):
         fx["a"].values[0] = 1
     with pytest.raises(AttributeError):
-        fx.terms = ()
+        fx.engine = None
     with pytest.raises(TypeError, match="cannot be changed"):
-        fx["a"].measures["aled"] = 0
+        fx["a"]._term.statistics["aled"] = 0
 
 
 def test_import_and_a_small_job_load_no_heavy_library():

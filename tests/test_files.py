@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from alekit._cli.data_file import DataFile, Layout
-from alekit._cli.parsing import Spelling
+from alekit._reading.data_file import DataFile, Layout
+from alekit._reading.parsing import Spelling
 
 CLEAN = pd.DataFrame(
     {

@@ -45,7 +45,7 @@ def test_a_fixed_model_is_not_called_again_and_gives_the_standard_error_of_a_mea
     X = pd.DataFrame({"flag": [0, 1] * 500, "z": rng.normal(size=1_000)})
     explainer = Explainer(lambda d: sizes.append(len(d)) or d.flag * d.z, X)
     fx = explainer.effects("flag", bootstrap=2_000, refit=False)
-    assert sum(sizes) == 2 * len(X)
+    assert sum(sizes[2:]) == 1.5 * len(X)
     width = (fx["flag"].high - fx["flag"].low)[1, 0]
     assert width == pytest.approx(1.96 * X.z[X.flag == 1].sem(), rel=0.08)
     assert "model held fixed" in repr(fx)
@@ -65,7 +65,10 @@ def test_rare_levels_and_classes_fail_no_refit():
     encoder = make_column_transformer((OneHotEncoder(), ["g"]), remainder="passthrough")
     model = make_pipeline(encoder, LogisticRegression(max_iter=999)).fit(X, labels)
     fx = Explainer(model, X, labels).effects(bootstrap=12)
-    assert (fx.about.bootstrap.n_replicates, fx.about.bootstrap.failures) == (12, ())
+    assert (fx._result.about.bootstrap.n_replicates, fx._result.about.bootstrap.failures) == (
+        12,
+        (),
+    )
     assert np.isfinite(fx.table()[["low", "high"]]).all(axis=None)
     apparent, probabilities = fx.scores().set_index("score").apparent, model.predict_proba(X)
     assert apparent.auc == pytest.approx(

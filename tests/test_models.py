@@ -50,7 +50,7 @@ def assert_refits(explainer, feature="a"):
         assert null.table().aled.max() > 0
         fx = explainer.effects(feature, p_values=null, bootstrap=4 * (method == "noise"))
         assert fx.statistics().aled_p.min() < 0.2
-    assert fx.about.bootstrap.failures == ()
+    assert fx._result.about.bootstrap.failures == ()
     assert (fx.table().low < fx.table().high).any()
     return fx
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-from helpers import diamonds, mixed, numbers
+from helpers import by_term, diamonds, mixed, numbers
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from scipy import stats
@@ -29,8 +29,8 @@ from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardSca
 
 import alekit
 from alekit import Explainer
-from alekit._core.statistics import STATISTICS
-from alekit._inference import parallel, refits
+from alekit._core.estimate import SIZES
+from alekit._refits import refitter, workers
 
 METHODS = ["conditional", "noise"]
 
@@ -43,15 +43,11 @@ def linear():
 
 @pytest.fixture
 def refit_count(monkeypatch):
-    counter, original = [], refits.Refitter.refit
+    counter, original = [], refitter.Refitter.refit
     monkeypatch.setattr(
-        refits.Refitter, "refit", lambda *a, **k: counter.append(1) or original(*a, **k)
+        refitter.Refitter, "refit", lambda *a, **k: counter.append(1) or original(*a, **k)
     )
     return counter
-
-
-def by_term(effects):
-    return effects.statistics().set_index("term")
 
 
 def one_hot_pipeline(estimator, levels, **options):
@@ -76,7 +72,7 @@ def test_exact_p_values_bands_and_holm_follow_their_formulas(linear):
     null = linear.null_distribution(speed="precise", n_draws=49)
     fx = linear.effects(p_values=null)
     found, draws = by_term(fx), null.table().groupby("feature")
-    for (name, own), statistic in itertools.product(draws, STATISTICS):
+    for (name, own), statistic in itertools.product(draws, SIZES):
         sign = -1 if statistic.endswith("_min") else 1
         extreme = (sign * own[statistic] >= sign * found[statistic][name]).sum()
         assert found[f"{statistic}_p"][name] == pytest.approx((1 + extreme) / 50)
@@ -84,7 +80,7 @@ def test_exact_p_values_bands_and_holm_follow_their_formulas(linear):
     assert_allclose(ordered.aled_p_holm, (ordered.aled_p * [4, 3, 2, 1]).cummax().clip(upper=1))
     tail, own = 1 - np.sqrt(0.95), draws.get_group("a")
     assert_allclose(
-        fx["a"].bands[0, 0, 0], [own.aler_min.quantile(tail), own.aler_max.quantile(1 - tail)]
+        fx["a"]._term.bands[0, 0, 0], [own.aler_min.quantile(tail), own.aler_max.quantile(1 - tail)]
     )
     assert "49 draws per feature, exact" in repr(fx)
 
@@ -125,14 +121,11 @@ def test_projection_equals_real_refits_draw_by_draw(method, weighted, refit_coun
 
     def draws():
         explainer = Explainer(model, X, y, sample_weight=weights)
-        by = "color" if weighted else None
-        return explainer.null_distribution(
-            ["carat", "cut"], method=method, n_draws=5, by=by
-        ).table()
+        return explainer.null_distribution(["carat", "cut"], method=method, n_draws=5).table()
 
     fast = draws()
     assert len(refit_count) == 1
-    monkeypatch.setattr("alekit._inference.null.LinearModel.of", lambda *_: None)
+    monkeypatch.setattr("alekit._nulls.drawing.LinearModel.of", lambda *_: None)
     assert_frame_equal(fast, draws(), rtol=1e-7)
     assert len(refit_count) > 6
 
@@ -142,7 +135,7 @@ def test_projection_stands_aside_for_a_feature_in_an_interaction(refit_count, mo
     explainer = Explainer(smf.ols("y ~ a * flag + bs(k, 4) + g", X.assign(y=y)).fit())
     fast = explainer.null_distribution(n_draws=4).table()
     assert len(refit_count) == 1 + 2 * 4
-    monkeypatch.setattr("alekit._inference.null.LinearModel.of", lambda *_: None)
+    monkeypatch.setattr("alekit._nulls.drawing.LinearModel.of", lambda *_: None)
     assert_frame_equal(fast, explainer.null_distribution(n_draws=4).table(), rtol=1e-7)
 
 
@@ -244,6 +237,43 @@ def test_draws_keep_values_dtypes_and_missing_rows_and_a_level_that_occurs_once(
         assert drawn[changed].value_counts().to_dict() == X[changed].value_counts().to_dict()
 
 
+DEPENDENCES = {
+    "line": lambda d: d.a,
+    "curve": lambda d: np.abs(d.a),
+    "wave": lambda d: np.sin(2 * d.a),
+    "product": lambda d: d.a * d.b,
+    "level": lambda d: d.g.isin(["p", "s"]) * 2.0,
+    "gap": lambda d: d.c.isna() * 2.0,
+}
+
+
+@pytest.mark.parametrize("kind", ["number", "flag", "levels"])
+@pytest.mark.parametrize("dependence", DEPENDENCES)
+def test_each_sampler_keeps_how_a_feature_depends_on_the_others(dependence, kind):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(600, 3)), columns=list("abc"))
+    X = X.assign(c=X.c.mask(rng.random(600) < 0.4), g=rng.choice(list("pqrst"), 600))
+    signal = DEPENDENCES[dependence](X)
+    own = signal + 0.6 * signal.std() * rng.normal(size=600)
+    X["u"] = {"number": own, "flag": own > own.median(), "levels": pd.qcut(own, 4, False)}[kind]
+    seen = []
+
+    def fit(d, y):
+        seen.append(d.u.astype(float))
+        return lambda d: d.a
+
+    explainer = Explainer(
+        lambda d: d.a, X, X.a, fit=fit, n_jobs=1, categorical=["u"] * (kind == "levels")
+    )
+    explainer.null_distribution("u", n_draws=6)
+    real, *draws = seen
+    assert np.mean([signal.corr(draw) for draw in draws]) == pytest.approx(
+        signal.corr(real), abs=0.06
+    )
+    # What the others leave open is drawn afresh.
+    assert np.mean([(own - signal).corr(draw) for draw in draws]) < (own - signal).corr(real) / 3
+
+
 def test_draws_keep_a_dependence_on_a_product_among_many_features():
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 60)))
     X[0] = X[17] * X[42] + 0.15 * X[0]
@@ -294,7 +324,7 @@ def test_refits_need_the_training_data(model):
 
 
 def test_one_seed_gives_one_result_for_any_number_of_workers(monkeypatch):
-    monkeypatch.setattr(parallel, "_SECONDS_WORTH_WORKERS", 0)
+    monkeypatch.setattr(workers, "_SECONDS_WORTH_WORKERS", 0)
     X, y = numbers(60)
     model = make_pipeline(PolynomialFeatures(1), RandomForestRegressor(3, n_jobs=2, random_state=0))
     model.fit(X, y)[-1].set_params(n_jobs=None, random_state=None)

@@ -68,7 +68,9 @@ def test_intervals_bands_median_and_importance():
     assert legend(figure) == ["95% interval", "null band, p = 0.05", "null band, p = 0.01"]
     [ax] = figure.axes
     assert_allclose(ax.lines[0].get_ydata(), curve(fx["a"]) + y.median())
-    assert_allclose([band.get_height() for band in ax.patches], np.ptp(fx["a"].bands[0, 0], axis=1))
+    assert_allclose(
+        [band.get_height() for band in ax.patches], np.ptp(fx["a"]._term.bands[0, 0], axis=1)
+    )
 
     figure = fx.plot_importance()
     assert [
@@ -141,3 +143,51 @@ def test_dates_long_tails_and_many_features():
     figure = fx.plot()
     assert (len(figure.axes), figure.get_suptitle()) == (60, "The 60 strongest of 64")
     plt.close(figure)
+
+
+def test_the_missing_value_stands_apart_in_curves_bars_and_surfaces():
+    X, _ = mixed(missing=True)
+    explainer = Explainer(lambda d: d.a.fillna(5) * d.g.cat.codes, X)
+    fx = explainer.effects(bootstrap=20, refit=False)
+    number, levels = fx.plot(["a", "g"]).axes
+    assert_array_equal(number.lines[0].get_ydata(), curve(fx["a"]))
+    [strip] = number.child_axes
+    assert strip.get_xticklabels()[0].get_text() == f"missing\nn={X.a.isna().sum()}"
+    assert strip.lines[0].get_ydata() == fx["a"].missing
+    assert number.get_ylim()[1] > fx["a"].missing
+    assert levels.child_axes[0].patches[0].get_height() == fx["g"].missing
+    pair = explainer.interactions(("a", "g"))["a", "g"]
+    assert [len(pair.plot(kind=kind).child_axes) for kind in ("auto", "lines")] == [2, 1]
+
+
+@pytest.mark.parametrize("outlier", [99_999, -99_999])
+@pytest.mark.parametrize("n_rows", [60, 5_000])
+def test_an_outlier_takes_no_axis(outlier, n_rows):
+    X, _ = numbers(n_rows)
+    X.loc[0, "a"] = outlier
+    explainer = Explainer(lambda d: d.a * (1 + d.b / 9), X)
+    [ax] = explainer.effects("a").plot(compare=explainer.partial_dependence("a")).axes
+    assert np.ptp(ax.get_xlim()) < 12
+    assert np.ptp(ax.get_ylim()) < 12
+    assert f"to {outlier}" in ax.texts[0].get_text().replace("\n", " ")
+    assert np.ptp(explainer.interactions(("b", "a"))["b", "a"].plot().get_ylim()) < 12
+
+
+def test_each_facet_has_its_own_rug_and_counts():
+    X = pd.DataFrame({"x": np.arange(40.0), "kind": list("aab") * 13 + ["b"]})
+    X["g"] = (X.x < 10).mask(X.x > 29)
+    fx = Explainer(lambda d: d.x * (d.kind == "a"), X).effects(by="g")
+    rugs = [np.unique(ax.lines[-1].get_xdata()) for ax in fx.plot("x", facet=True).axes]
+    assert [(rug[0], rug[-1]) for rug in rugs] == [(10, 29), (0, 9), (30, 39)]
+    labels = [ax.get_xticklabels()[0].get_text() for ax in fx.plot("kind", facet=True).axes]
+    assert labels == ["a\nn=13", "a\nn=7", "a\nn=6"]
+
+
+def test_a_shifted_curve_takes_no_impossible_value():
+    X, _ = numbers(2_000)
+    y = np.random.default_rng(0).poisson(np.exp(X.a - 2))
+    fx = Explainer(lambda d: np.exp(d.a - 2), X, y).effects()
+    [ax] = fx.plot("a", centre="median").axes
+    assert ax.lines[0].get_ydata().min() >= 0
+    assert_allclose(ax.lines[0].get_ydata(), np.exp(fx["a"].grid[0] - 2), atol=0.03)
+    assert ax.get_ylabel().startswith("Mean + effect")

@@ -109,10 +109,11 @@ def test_anova_on_a_hand_worked_grid():
 
 
 def test_heterogeneity_and_explained_variance_in_closed_form():
-    # For f = xg with g = +-1, local effects are +-(bin width), and the curves are flat.
+    # For f = xg with g = +-1, local effects are +-(bin width), and the curves are flat. Each
+    # row's own curve is +-x.
     X = pd.DataFrame({"x": np.repeat(np.linspace(-1, 1, 11), 2), "g": [-1, 1] * 11})
     fx = Explainer(lambda d: d.x * d.g, X, n_bins=50).effects()
-    assert fx.statistics().set_index("term").heterogeneity["x"] == pytest.approx(2)
+    assert fx.statistics().set_index("term").heterogeneity["x"] == pytest.approx(X.x.abs().mean())
     assert fx.explained_variance == pytest.approx(0, abs=1e-12)
     partly = Explainer(lambda d: d.x * d.g + 2 * d.x, X, n_bins=50).effects()
     assert partly.explained_variance == pytest.approx(4 / 5)
@@ -150,9 +151,7 @@ def test_partial_dependence_is_the_mean_prediction():
     for point, value in zip(effect.grid[0], curve(effect) - curve(effect)[0], strict=True):
         change = model.predict(X.assign(a=point)) - model.predict(X.assign(a=X.a.min()))
         assert value == pytest.approx(change.mean())
-    assert np.average(
-        np.convolve(curve(effect), [0.5, 0.5], "valid"), weights=effect.counts
-    ) == pytest.approx(0, abs=1e-12)
+    assert np.interp(X.a, effect.grid[0], curve(effect)).mean() == pytest.approx(0, abs=1e-12)
 
 
 def test_all_outputs_come_from_one_pass_and_target_picks_by_name():

@@ -34,7 +34,7 @@ CASES = [
 def test_matches_r(name, case):
     model, load = SETS[name]
     features, settings = case["features"], case["settings"]
-    explainer = alekit.Explainer(model, *load(), **settings)
+    explainer = alekit.Explainer(model, *load(), convention="r", **settings)
     result = (
         explainer.effects(features) if len(features) == 1 else explainer.interactions([features])
     )

@@ -57,7 +57,7 @@ def opened(browser, path, width):
     ],
 )
 def test_sentences_follow_the_curve(model, sentence):
-    effect = Explainer(model, pd.DataFrame({"x": range(21)})).effects()["x"]
+    effect = Explainer(model, pd.DataFrame({"x": range(21)})).effects()["x"]._term
     assert describe(effect, next(effect.series())) == f"The prediction {sentence}."
 
 

@@ -1,15 +1,20 @@
 """Saved results open whole, and bad files get a clear error."""
 
+import dataclasses
 import datetime as dt
+import io
 import json
 import pickle
+import shutil
 import zipfile
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import saved
 from helpers import DATA, numbers
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
@@ -17,7 +22,9 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import alekit
 from alekit import Explainer
+from alekit._storage.schema import SCHEMA
 
+VERSIONS = sorted(path.name for path in DATA.glob("version_*"))
 STEPS = np.arange(12)
 DAYS = pd.date_range("2024-03-25", periods=12, tz="Europe/Paris")
 TYPED = pd.DataFrame(
@@ -70,22 +77,56 @@ def test_a_loaded_result_gives_the_same_tables_and_report(tmp_path):
     assert (tmp_path / "a.html").read_bytes() == (tmp_path / "b.html").read_bytes()
 
 
-def version_1_explainer():
-    # Exact arithmetic keeps the data, and so its fingerprint, the same on every machine.
-    X = pd.DataFrame({"x": STEPS**2 / 4, "flag": STEPS % 2 == 1})
-    y = 2 * X.x + 3 * X.flag + STEPS * 7 % 5 / 2
-    return Explainer(LinearRegression().fit(X, y), X, y, n_bins=4)
+KINDS = sorted(path.stem for path in (DATA / "version_1").glob("*.alekit"))
 
 
-def test_version_1_files_open(tmp_path):
-    fx, null = (alekit.load(DATA / f"version_1_{kind}.alekit") for kind in ("effects", "null"))
-    today = version_1_explainer().effects(p_values=null)
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("version", VERSIONS)
+def test_files_of_every_version_give_the_tables_that_they_gave(version, kind, tmp_path):
+    result = alekit.load(DATA / version / f"{kind}.alekit")
+    expected = json.loads((DATA / version / "tables.json").read_text())[kind]
+    assert saved.tables_of(result) == expected
+    assert saved.tables_of(saved_and_loaded(result, tmp_path)) == expected
+    if isinstance(result, alekit.Effects):
+        alekit.report(tmp_path / "old.html", result)
+        assert result.ranked()[0].term in (tmp_path / "old.html").read_text("utf-8")
+
+
+def test_version_1_nulls_serve_rs_convention(tmp_path):
+    fx, null = (alekit.load(DATA / "version_1" / f"{k}.alekit") for k in ("effects", "noise"))
+    explainer = saved.linear(convention="r")
+    today = explainer.effects(p_values=null)
     assert_frame_equal(fx.statistics()[list(today.statistics())], today.statistics())
     assert_allclose(fx.table().ale, today.table().ale)
-    assert fx["flag"].grid[0].tolist() == [False, True]
-    assert (null.n_draws_ok, len(null.residuals), fx.about.bootstrap.n_replicates) == (9, 12, 20)
-    assert fx.coefficients().term.tolist() == ["intercept", "x", "flag"]
-    alekit.report(tmp_path / "old.html", fx)
+    with pytest.raises(ValueError, match="pass convention='r'"):
+        saved.linear().effects(p_values=null)
+
+    path = Path(shutil.copy(DATA / "version_1" / "checkpoint.alekit", tmp_path))
+    before = alekit.load(path).table()
+    resumed = explainer.null_distribution(n_draws=9, checkpoint=path)
+    assert_frame_equal(resumed.table()[: len(before)], before)
+    assert (len(before), len(resumed.table()), len(resumed.failures)) == (4, 17, 1)
+
+
+def test_the_schema_holds_every_field_and_is_documented():
+    page = (DATA.parents[1] / "docs" / "files.md").read_text("utf-8")
+    for name, (cls, keys) in SCHEMA.items():
+        stored = {holds.field or key for key, holds in keys.items()} | {"about"}
+        assert {field.name for field in dataclasses.fields(cls)} <= stored
+        section = page.partition(f"### `{name}`")[2].partition("\n#")[0]
+        assert [key for key in keys if f"`{key}`" not in section] == []
+
+
+def test_arrays_open_with_numpy_and_odd_names_stay_names(tmp_path):
+    X, y = numbers(40, 3)
+    X.columns = ["$array", "../up", "$$"]
+    explainer = Explainer(LinearRegression().fit(X, y), X, y)
+    for name in X:
+        null = explainer.null_distribution(name, n_draws=3)
+        assert_frame_equal(saved_and_loaded(null, tmp_path).table(), null.table())
+    (fx := explainer.effects()).save(tmp_path / "fx.alekit")
+    with np.load(tmp_path / "fx.alekit") as arrays:
+        assert_array_equal(arrays["arrays/terms/1/values"][0], fx["../up"].values)
 
 
 def zipped(path, **members):
@@ -94,8 +135,15 @@ def zipped(path, **members):
             archive.writestr(name.replace("_", "."), content)
 
 
+def claiming(length):
+    header = io.BytesIO()
+    fields = {"descr": "<f8", "fortran_order": False, "shape": (length,)}
+    np.lib.format.write_array_header_1_0(header, fields)
+    return header.getvalue()
+
+
 def manifest(version=1, result=None):
-    return json.dumps({"format": "alekit", "version": version, "result": result})
+    return json.dumps({"format": "alekit", "version": version, "kind": "effects", "result": result})
 
 
 @pytest.mark.parametrize(
@@ -109,7 +157,7 @@ def manifest(version=1, result=None):
         (lambda path, _: path.write_bytes(pickle.dumps([1])), "not an alekit result"),
         (lambda path, _: path.write_bytes(b""), "not an alekit result"),
         (lambda path, _: zipped(path, other="x"), "not an alekit result"),
-        (lambda path, _: zipped(path, manifest_json=manifest(2)), "newer alekit"),
+        (lambda path, _: zipped(path, manifest_json=manifest(3)), "newer alekit"),
         (
             lambda path, _: zipped(path, manifest_json=manifest(), arrays_bin=bytes(2**26)),
             "would unpack",
@@ -122,14 +170,24 @@ def manifest(version=1, result=None):
         ),
         (
             lambda path, _: zipped(
-                path, manifest_json=manifest(1, {"array": ["<f8", [10**12], 0]}), arrays_bin=""
+                path,
+                manifest_json=manifest(
+                    1, {"record": ["Effects", {"a": {"array": ["<f8", [10**12], 0]}}]}
+                ),
+                arrays_bin="",
+            ),
+            "damaged",
+        ),
+        (
+            lambda path, _: zipped(
+                path, manifest_json=manifest(2, {"$array": "a.npy"}), a_npy=claiming(10**12)
             ),
             "damaged",
         ),
     ],
 )
 def test_bad_files(make, message, tmp_path):
-    make(tmp_path / "bad.alekit", (DATA / "version_1_effects.alekit").read_bytes())
+    make(tmp_path / "bad.alekit", (DATA / "version_1" / "effects.alekit").read_bytes())
     with pytest.raises(ValueError, match=message):
         alekit.load(tmp_path / "bad.alekit")
 
@@ -143,5 +201,5 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
 
     monkeypatch.setattr("os.fsync", full_disk)
     with pytest.raises(OSError, match="No space"):
-        version_1_explainer().effects().save(path)
+        saved.linear().effects().save(path)
     assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("fx.alekit", "old")]

@@ -323,26 +323,44 @@ def test_threads_change_nothing_and_may_call_at_once(large):
     assert Explainer(*large).effects().engine == "trees"
 
 
-def test_a_second_process_does_not_compile_even_from_a_read_only_install(tmp_path):
+def test_the_job_alone_sets_the_engine_and_a_read_only_install_compiles_once(tmp_path):
     package = tmp_path / "alekit"
     shutil.copytree(
         Path(alekit.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__")
     )
     # A file in the cache folder's place stops root too from writing there.
     (package / "_engines" / "trees" / "__pycache__").touch()
-    script = """
-from alekit._engines.trees import costs
-expects_compiling = costs.startup_seconds() == costs.COMPILE_SECONDS
-from alekit._engines.trees.kernel import walk
-print(expects_compiling, bool(walk.stats.cache_misses))
+    blocked = tmp_path / "no home"
+    blocked.touch()
+    runs = [first_calls(tmp_path, home) for home in (tmp_path, tmp_path, blocked)]
+    assert ["compiling" in run.stderr for run in runs] == [True, False, True]
+    assert {run.stdout.split("\n")[0] for run in runs} == {"predict trees predict"}
+    assert len({run.stdout for run in runs}) == 1
+
+
+FIRST_CALLS = """
+import lightgbm, numpy as np, alekit
+X = np.random.default_rng(0).normal(size=(4_000, 10))
+model = lightgbm.LGBMRegressor(verbose=-1, n_jobs=1).fit(X, X[:, 0] * X[:, 1]).booster_
+results = [alekit.Explainer(model, rows).effects() for rows in (X[:100], X, X[:100])]
+print(*(fx.engine for fx in results))
+print([fx.statistics().aled.tolist() for fx in results])
 """
-    env = {**os.environ, "PYTHONPATH": str(tmp_path), "HOME": str(tmp_path)}
-    env = {key: value for key, value in env.items() if "CACHE" not in key}
-    run = [sys.executable, "-c", script]
-    assert [subprocess.check_output(run, env=env, text=True) for _ in range(2)] == [
-        "True True\n",
-        "False False\n",
-    ]
+
+
+def first_calls(package_folder, home):
+    env = {key: value for key, value in os.environ.items() if "CACHE" not in key}
+    env |= {"PYTHONPATH": str(package_folder), "HOME": str(home)}
+    command = [sys.executable, "-c", FIRST_CALLS]
+    return subprocess.run(command, env=env, text=True, capture_output=True, check=True)
+
+
+def test_the_kernel_stays_in_bounds(tmp_path):
+    env = {**os.environ, "NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
+    chosen = "engines_agree or thresholds or native_categories or any_depth or more_pins"
+    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", chosen]
+    run = subprocess.run(command, env=env, text=True, capture_output=True)
+    assert run.returncode == 0, run.stdout
 
 
 def test_more_pins_than_fit_in_one_word():

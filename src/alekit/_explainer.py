@@ -1,31 +1,44 @@
-"""The front door: checks the arguments once, then delegates."""
+"""The front door: checks the arguments, then answers each question by a short recipe."""
 
-import itertools
 import reprlib
 from collections.abc import Callable, Mapping, Sequence
-from numbers import Real
+from dataclasses import replace
+from functools import cached_property
 from typing import Any, Literal
 
-from alekit._data.binning import DEFAULT_BINS, Binning, find_name
-from alekit._data.groups import make_groups
-from alekit._data.source import LocalSource, Partition, Source, make_partition
-from alekit._engines.choice import EngineChoice
-from alekit._inference.answers import answer, answer_null
-from alekit._inference.null import NullRequest
-from alekit._inference.request import Request
-from alekit._inference.study import Study
+from alekit._asking import about_features, about_pairs
+from alekit._assembly import assemble
+from alekit._data.binning import DEFAULT_BINS, Binning
+from alekit._data.features import Features
+from alekit._data.rows import is_name
+from alekit._data.source import checked_source
+from alekit._engines.choice import ENGINES, must_predict
+from alekit._intervals.percentile import Intervals
+from alekit._intervals.refitting import refitting_bootstrap
+from alekit._intervals.resampling import Poisson
+from alekit._measure.measure import Measurement, measure
+from alekit._measure.question import Question
+from alekit._measure.setup import Setup
+from alekit._measure.workload import check_all_pairs, check_result_size, warn_if_slow
+from alekit._models.outputs import Wanted, settle
 from alekit._models.predictor import Predictor
 from alekit._models.registry import adapt
 from alekit._models.user_fit import UserFit
+from alekit._nulls.drawing import METHODS, Drawing, draw_null
+from alekit._nulls.fingerprint import check_reusable
+from alekit._nulls.p_values import null_tests
+from alekit._refits.control import controlled
+from alekit._refits.refitter import Refitter, check_refittable
+from alekit._results.about import Bootstrap
 from alekit._results.effects import Effects
-from alekit._results.null import NullDistribution
-from alekit._support.checks import as_list, as_seed, check_choice, check_count
+from alekit._results.null import NullDistribution, draws_of
+from alekit._support.checks import as_seed, check_choice, check_count
 from alekit._support.files import StrPath, check_writable
-from alekit._support.libraries import comes_from
 from alekit._support.limits import MAX_DRAWS
-from alekit._support.threads import check_jobs, thread_count
+from alekit._support.threads import check_jobs
 
 Response = Literal["auto", "predict", "proba", "raw", "survival", "cumulative_hazard", "risk"]
+LevelOrder = Literal["auto", "declared", "similarity"]
 
 
 class Explainer:
@@ -60,10 +73,14 @@ class Explainer:
     categorical : list or dict, optional
         Further features to treat as levels, or `{name: [its one-hot columns]}`. A list may hold
         both names and such dicts.
-    level_order : {"declared", "similarity"} or dict
-        The order of levels, or `{feature: [levels]}`.
+    level_order : {"auto", "declared", "similarity"} or dict
+        "auto" gives text and unordered categories no order, and compares levels whose rows are
+        alike. The others, and `{feature: [levels]}`, put the levels in one chain.
     level_step : {"upper", "both"}
-        Whose rows measure the step between two levels: the upper level's, or both levels'.
+        Whose rows measure a step of a chain: the upper level's, or both levels'.
+    convention : {"rows", "r"}
+        "rows" counts each row at its own value, and a missing value as a value. "r" reproduces
+        R's packages: plain quantile bins, rows at bin midpoints, level chains and gaps left out.
     fit : callable, optional
         `fit(X, y)` returns a newly fitted model, for models that alekit cannot refit itself.
         If it has a parameter `sample_weight`, it is given the weights.
@@ -73,6 +90,18 @@ class Explainer:
         Threads for the tree walk, and workers for refits. -1 is all cores. It changes no result.
     progress : bool, optional
         By default a bar appears in a terminal or notebook once work passes two seconds.
+        False also silences the notice that the tree walk is being compiled.
+
+    Examples
+    --------
+    The other examples on this page use this `explainer`.
+
+    >>> from sklearn.linear_model import LinearRegression
+    >>> data = alekit.datasets.load_airquality().dropna()
+    >>> X, y = data.drop(columns="Ozone"), data["Ozone"]
+    >>> explainer = alekit.Explainer(LinearRegression().fit(X, y), X, y)
+    >>> explainer
+    <Explainer of LinearRegression: 111 rows, 5 features, response='predict'>
     """
 
     def __init__(
@@ -88,61 +117,51 @@ class Explainer:
         n_bins: int | Mapping[Any, Any] = DEFAULT_BINS,
         cat_limit: int = 10,
         categorical: Any = None,
-        level_order: Literal["declared", "similarity"] | Mapping[Any, Sequence[Any]] = "declared",
+        level_order: LevelOrder | Mapping[Any, Sequence[Any]] = "auto",
         level_step: Literal["upper", "both"] = "upper",
+        convention: Literal["rows", "r"] = "rows",
         fit: Callable[..., Any] | None = None,
         engine: Literal["auto", "trees", "predict"] = "auto",
         n_jobs: int = -1,
         progress: bool | None = None,
     ) -> None:
-        check_choice("engine", engine, ("auto", "trees", "predict"))
+        check_choice("engine", engine, ENGINES)
         if fit is not None and not callable(fit):
             raise TypeError(f"fit must be a function fit(X, y) -> model; got {type(fit).__name__}.")
-        n_jobs, adapter = check_jobs(n_jobs), adapt(model)
+        self._engine, self._n_jobs, self._progress = engine, check_jobs(n_jobs), progress
+        self._adapter = adapter = adapt(model)
         X, y = adapter.training_data(X, y)
         if X is None:
             raise TypeError(f"X is required: this model ({adapter.name}) does not carry its data.")
         if sample_weight is None:
             sample_weight = adapter.own_weights(X)
-        source = _source(X, y, sample_weight)
-        rows = source.at_hand
+        self._data = X, {"y": y, "sample_weight": sample_weight}
+        self._user_fit = None if fit is None else UserFit(fit, y)
 
+        source = checked_source(*self._data)
+        rows = source.at_hand
         grid_settings = {
             "n_bins": n_bins,
             "cat_limit": cat_limit,
             "categorical": categorical,
             "level_order": level_order,
             "level_step": level_step,
+            "convention": convention,
         }
-        model_orders = adapter.level_orders(rows.table.native)
-        binning = Binning.checked(
+        self._binning = Binning.checked(
             rows.table,
-            model_orders=model_orders,
+            model_orders=adapter.level_orders(rows.table.native),
             input_names=adapter.input_names(),
             **grid_settings,
         )
-        for position in binning.fractional_columns(rows.table):
-            source = source.with_floats(position)
-        predictor = Predictor(adapter, response, target, times, rows.y, _outcome_names(y))
-        shown = {
-            "response": response,
-            **grid_settings,
-            "weighted": rows.weights is not None,
+        self._latest = Features.of(self._binning, source)
+        self._wanted = Wanted.checked(adapter, rows.y, response, target, times, _outcome_names(y))
+        shown = {"response": response, **grid_settings, "weighted": rows.weights is not None}
+        self._settings = {
+            name: value if isinstance(value, str) else reprlib.repr(value)
+            for name, value in shown.items()
+            if value is not None
         }
-        self._study = Study(
-            source,
-            binning,
-            predictor,
-            EngineChoice(engine, thread_count(n_jobs)),
-            None if fit is None else UserFit(fit, y),
-            n_jobs,
-            progress,
-            {
-                k: v if isinstance(v, str) else reprlib.repr(v)
-                for k, v in shown.items()
-                if v is not None
-            },
-        )
 
     def effects(
         self,
@@ -173,14 +192,48 @@ class Explainer:
             True uses `null_distribution()` with its defaults.
         rng : int or numpy.random.Generator
             One seed gives one result, whatever `n_jobs` is.
+
+        Returns
+        -------
+        Effects
+            A curve per feature, centred so that its mean over the rows is 0.
+
+        Notes
+        -----
+        Each row is moved across its own bin, and the mean changes in prediction are added up. So
+        the model is only asked about rows that are close to real ones.
+
+        References
+        ----------
+        Apley, D. W. and Zhu, J. (2020). Visualizing the effects of predictor variables in black
+        box supervised learning models. Journal of the Royal Statistical Society B, 82(4).
+
+        Examples
+        --------
+        >>> explainer.effects()["Wind"]
+        <Effect of Wind on predicted Ozone: 25 bins, from -35.71 to 25.35, ALED 9.367>
         """
         if not isinstance(p_values, bool | NullDistribution):
             raise TypeError(
                 f"p_values must be True, False or a NullDistribution; got {p_values!r}. To choose "
                 "the method or speed, pass p_values=explainer.null_distribution(...)."
             )
-        options = _interval_options(bootstrap, refit, confidence_level, rng)
-        return answer(self._study, self._request("effects", features, by, **options), p_values)
+        intervals = Intervals.checked(bootstrap, refit, confidence_level, as_seed(rng))
+        question = about_features(self._features(), "effects", features, by)
+        if p_values is True:
+            p_values = self.null_distribution(features, by=by, rng=rng)
+        setup = self._setup(question, intervals)
+        if p_values is False:
+            measurement, details = self._measure(setup, question, intervals)
+            return assemble(setup, question, measurement, **details)
+
+        draws = draws_of(p_values)
+        check_reusable(draws, setup, question)
+        measurement, details = self._measure(setup, question, intervals)
+        observed = measurement.sizes(question)
+        tests = null_tests(draws, observed, measurement.yardstick.rounding)
+        details = {"seed": draws.seed, "testing": draws.testing(list(observed))} | details
+        return assemble(setup, question, measurement, tests, **details)
 
     def interactions(
         self,
@@ -203,24 +256,56 @@ class Explainer:
             column means, as in R's `gg_ale_rfsrc`.
         bootstrap, refit, confidence_level, rng
             As in `effects`.
+
+        Returns
+        -------
+        Effects
+            A surface per pair. It is 0 everywhere if the model only adds the two effects.
+
+        Notes
+        -----
+        This is the second-order effect of Apley and Zhu (2020), which `effects` cites.
+
+        Examples
+        --------
+        >>> ix = alekit.Explainer(lambda d: d.Wind * d.Temp + d.Day, X).interactions()
+        >>> ix.statistics().query("aled > 0").term.tolist()
+        ['Wind:Temp']
         """
         check_choice("main_effects", main_effects, ("ale", "anova"))
-        options = _interval_options(bootstrap, refit, confidence_level, rng)
-        names = self._pairs(pairs)
-        self._study.features([name for pair in names for name in pair])
-        terms = [tuple(self._study.features(pair)) for pair in names]
-        request = Request(
-            "interactions", terms, None, main_effects, all_pairs=pairs is None, **options
-        )
-        return answer(self._study, request)
+        intervals = Intervals.checked(bootstrap, refit, confidence_level, as_seed(rng))
+        question = about_pairs(maker := self._features(), pairs, main_effects)
+        is_slow = must_predict(self._engine, self._adapter)
+        if is_slow and pairs is None:
+            check_all_pairs(question, maker.source.n_rows)
+        setup = self._setup(question, intervals)
+        if is_slow:
+            warn_if_slow(setup, question)
+        measurement, details = self._measure(setup, question, intervals)
+        details["settings"] = self._settings | {"main_effects": main_effects}
+        return assemble(setup, question, measurement, **details)
 
     def partial_dependence(self, features: Any = None) -> Effects:
         """Return partial dependence on the same grid and with the same centring as `effects`.
 
         Where the two differ, correlated features have sent partial dependence to rows that do not
         occur. Draw both with `fx.plot(compare=pdp)`.
+
+        Returns
+        -------
+        Effects
+
+        Examples
+        --------
+        For an additive model, the two are the same.
+
+        >>> pdp, fx = explainer.partial_dependence(), explainer.effects()
+        >>> np.allclose(pdp["Wind"].values, fx["Wind"].values)
+        True
         """
-        return answer(self._study, self._request("partial_dependence", features, None))
+        question = about_features(self._features(), "partial_dependence", features)
+        setup = self._setup(question)
+        return assemble(setup, question, measure(setup, question), settings=self._settings)
 
     def null_distribution(
         self,
@@ -254,97 +339,110 @@ class Explainer:
             A file for the draws so far. The same call resumes from it, and ends with the result
             that it would have had.
         rng : int or numpy.random.Generator
+
+        Returns
+        -------
+        NullDistribution
+
+        Notes
+        -----
+        Each draw refits the model, so `X` and `y` must be its training data. The conditional null
+        is a conditional permutation test, and the noise null is Okoli's.
+
+        References
+        ----------
+        Berrett, T. B., Wang, Y., Barber, R. F. and Samworth, R. J. (2020). The conditional
+        permutation test for independence while controlling for confounders. Journal of the Royal
+        Statistical Society B, 82(1).
+
+        Okoli, C. (2023). Statistical inference using machine learning and classical techniques
+        based on accumulated local effects (ALE). arXiv:2310.09877.
+
+        Examples
+        --------
+        >>> null = explainer.null_distribution("Wind", n_draws=99)
+        >>> explainer.effects("Wind", p_values=null).statistics().aled_p.item()
+        0.01
         """
-        check_choice("method", method, ("conditional", "noise"))
+        check_choice("method", method, list(METHODS))
         check_choice("speed", speed, ("fast", "precise"))
-        asked = NullRequest(
+        asked = Drawing(
             method,
             speed,
             None if n_draws is None else check_count("n_draws", n_draws, 1, MAX_DRAWS),
             None if checkpoint is None else check_writable(checkpoint),
+            as_seed(rng),
         )
-        request = self._request("effects", features, by, seed=as_seed(rng))
-        return answer_null(self._study, request, asked)
+        question = about_features(self._features(), "effects", features, by)
+        self._check_refittable("Null distributions")
+        setup = self._setup(question)
+        measurement = measure(setup, question)
+        refitter = self._refitter(setup, measurement)
+        return NullDistribution(draw_null(asked, refitter, question, measurement.sizes(question)))
 
     def __repr__(self) -> str:
-        study = self._study
         return (
-            f"<Explainer of {study.predictor.adapter.name}: {study.source.n_rows:,} rows, "
-            f"{len(study.binning.inputs):,} features, response={study.predictor.response!r}>"
+            f"<Explainer of {self._adapter.name}: {self._latest.source.n_rows:,} rows, "
+            f"{len(self._binning.inputs):,} features, response={self._predictor.response!r}>"
         )
 
-    def _name(self, argument: str, key: Any) -> str:
-        study = self._study
-        return find_name(argument, key, study.source.at_hand.table, study.binning.variables)
+    def _features(self) -> Features:
+        """Read data in memory afresh, since its owner may have changed it since the last call."""
+        if (before := self._latest.source).in_memory:
+            source = checked_source(*self._data)
+            if source.at_hand.table.names != before.at_hand.table.names:
+                raise ValueError("The columns of X have changed. Make a new Explainer for them.")
+            self._latest = Features.of(self._binning, source)
+        return self._latest
 
-    def _request(self, kind: str, features: Any, by: Any, **options: Any) -> Request:
-        study, by = self._study, None if by is None else self._name("by", by)
-        if features is None:
-            names = [name for name in study.binning.inputs if name != by]
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return settle(self._wanted, self._latest.source.at_hand)
+
+    def _setup(self, question: Question, intervals: Intervals | None = None) -> Setup:
+        """Refuse what cannot be done; as far as possible, before the model is first called."""
+        replicates = (intervals.n_replicates, intervals.refit) if intervals else (0, False)
+        check_result_size(question, 1, *replicates)
+        if intervals and intervals.refit:
+            self._check_refittable(
+                "Bootstrap intervals", ", or refit=False to hold the model fixed"
+            )
+        check_result_size(question, len(self._predictor.outputs), *replicates)
+        return Setup(self._predictor, question.maker, self._engine, self._n_jobs, self._progress)
+
+    def _measure(
+        self, setup: Setup, question: Question, intervals: Intervals | None
+    ) -> tuple[Measurement, dict[str, Any]]:
+        """Return the measurement with any intervals, and the details that the result reports."""
+        if intervals is None:
+            return measure(setup, question), {"settings": self._settings}
+        if intervals.refit:
+            measurement = measure(setup, question)
+            refitter = self._refitter(setup, measurement)
+            found, bootstrap = refitting_bootstrap(
+                intervals, refitter, question, measurement.estimates
+            )
+            measurement = replace(measurement, estimates=found)
         else:
-            names = list(dict.fromkeys(self._name("features", key) for key in as_list(features)))
-        if by in names:
-            raise ValueError(f"{by!r} is both in features and by. Group by another column.")
-        if not names:
-            raise ValueError("features is empty. Name at least one, or pass None for all.")
-        groups = None if by is None else make_groups(study.binning, study.source, by)
-        return Request(kind, [(feature,) for feature in study.features(names)], groups, **options)
+            resampling = Poisson(intervals.n_replicates, intervals.seed)
+            measurement = measure(setup, question, resampling, finish=intervals.add_to)
+            bootstrap = Bootstrap(intervals.n_replicates, False, intervals.level)
+        return measurement, {
+            "settings": self._settings,
+            "seed": intervals.seed,
+            "bootstrap": bootstrap,
+        }
 
-    def _pairs(self, pairs: Any) -> list[tuple[str, ...]]:
-        if pairs is None:
-            pairs = list(itertools.combinations(self._study.binning.inputs, 2))
-        given = [as_list(pair) for pair in as_list(pairs)]
-        if [len(pair) for pair in given] == [1, 1]:
-            given = [[*given[0], *given[1]]]
-        found: dict[frozenset[str], tuple[str, ...]] = {}
-        for pair in given:
-            names = tuple(self._name("pairs", key) for key in pair)
-            if len(names) != 2 or names[0] == names[1]:
-                raise ValueError(f"pairs must hold pairs of two different features; got {pair}.")
-            found.setdefault(frozenset(names), names)
-        if not found:
-            raise ValueError("There are no pairs: interactions need at least two features.")
-        return list(found.values())
+    def _check_refittable(self, purpose: str, instead: str = "") -> None:
+        check_refittable(self._adapter, self._latest.source, self._user_fit, purpose, instead)
 
-
-def _source(X: Any, y: Any, sample_weight: Any) -> Source:
-    source: Source
-    if comes_from(X, "dask", "DataFrame"):
-        from alekit._data.dask_source import DaskSource
-
-        source = DaskSource.of(X, y, sample_weight)
-    else:
-        source = LocalSource(make_partition(X, y, sample_weight))
-    if sample_weight is not None and not source.reduce(_has_weight, max):
-        raise ValueError("sample_weight is 0 for every row. Give at least one row a weight.")
-    return source
-
-
-def _has_weight(rows: Partition) -> bool:
-    return rows.weights is None or bool(rows.weights.any())
+    def _refitter(self, setup: Setup, measurement: Measurement) -> Refitter:
+        return controlled(Refitter(setup, self._user_fit, measurement.yardstick))
 
 
 def _outcome_names(y: Any) -> list[Any]:
-    if isinstance(y, str):
+    if is_name(y):
         return [y]
     if isinstance(name := getattr(y, "name", None), str) and name:
         return [name]
     return list(getattr(y, "column_names", None) or getattr(y, "columns", []))
-
-
-def _interval_options(
-    bootstrap: Any, refit: Any, confidence_level: Any, rng: Any
-) -> dict[str, Any]:
-    if not isinstance(confidence_level, Real) or not 0 < float(confidence_level) < 1:
-        raise ValueError(
-            f"confidence_level must lie between 0 and 1, such as 0.95; got {confidence_level!r}."
-        )
-    n_replicates = 0 if bootstrap is False else check_count("bootstrap", bootstrap, 0, MAX_DRAWS)
-    if n_replicates == 1:
-        raise ValueError("bootstrap=1 gives no interval. Ask for 100 replicates or more, or 0.")
-    return {
-        "n_replicates": n_replicates,
-        "refit": bool(refit),
-        "confidence_level": float(confidence_level),
-        "seed": as_seed(rng),
-    }

@@ -13,13 +13,14 @@ from typing import Annotated, Any
 import typer
 
 from alekit._cli import explain as work
-from alekit._cli.data_file import DataFile, Layout
-from alekit._cli.messages import note, say
 from alekit._cli.outputs import Outputs
-from alekit._cli.parsing import Spelling
 from alekit._cli.settings import Settings
+from alekit._data.binning import CONVENTIONS, LEVEL_ORDERS
 from alekit._models.adapter import RESPONSES
+from alekit._reading.data_file import DataFile, Layout
+from alekit._reading.parsing import Spelling
 from alekit._support.limits import MAX_BINS, MAX_DRAWS
+from alekit._support.messages import note, say
 from alekit._version import __version__
 
 USER_ERROR, FAILURE = 2, 1
@@ -54,7 +55,8 @@ Response: Any = _choices("auto", *RESPONSES)
 Method: Any = _choices("conditional", "noise")
 Speed: Any = _choices("fast", "precise")
 Decimal: Any = _choices(".", ",")
-LevelOrder: Any = _choices("declared", "similarity")
+LevelOrder: Any = _choices(*LEVEL_ORDERS)
+Convention: Any = _choices(*CONVENTIONS)
 DateOrder: Any = _choices("dmy", "mdy")
 
 
@@ -142,8 +144,11 @@ def explain(
         ),
     ] = None,
     level_order: Annotated[
-        LevelOrder, _measure("declared (sorted, for text) or similarity.", metavar="ORDER")
-    ] = "declared",
+        LevelOrder, _measure("auto (no order), declared (sorted) or similarity.", metavar="ORDER")
+    ] = "auto",
+    convention: Annotated[
+        Convention, _measure("rows, or r for the definitions of R's packages.", metavar="NAME")
+    ] = "rows",
     by: Annotated[str | None, _measure("A curve per level or quartile of this.", **_COLUMN)] = None,
     bootstrap: Annotated[
         int, _certainty("Replicates for intervals.", min=0, max=MAX_DRAWS, metavar="N")
@@ -227,6 +232,7 @@ def explain(
         times=_numbers(times or ()),
         bins=bins,
         level_order=str(level_order),
+        convention=str(convention),
         by=by,
         bootstrap=bootstrap,
         refit=refit,

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from alekit._cli.data_file import DataFile
 from alekit._cli.outputs import Findings, Outputs
 from alekit._cli.problem import Problem, set_up
 from alekit._cli.settings import PAIR_CHOICES, Settings
 from alekit._data.binning import DEFAULT_BINS
 from alekit._explainer import Explainer
 from alekit._models.registry import adapt
+from alekit._reading.data_file import DataFile
 from alekit._results.effects import Effects
 from alekit._support.checks import unknown
 
@@ -33,6 +33,7 @@ def explain(data: DataFile, settings: Settings, outputs: Outputs) -> None:
         times=settings.times or None,
         categorical=named.categorical or None,
         level_order=settings.level_order,
+        convention=settings.convention,
         n_jobs=settings.jobs,
     )
     explainer = with_bins(n_bins=settings.bins or DEFAULT_BINS)

@@ -13,8 +13,10 @@ from sklearn.pipeline import Pipeline
 from alekit._cli.encoders import encoder
 from alekit._cli.settings import Settings
 from alekit._core.arrays import Array
-from alekit._inference.scores import scores
-from alekit._models.predictor import Predictor
+from alekit._data.containers import as_table
+from alekit._data.rows import Rows
+from alekit._measure.scores import scores
+from alekit._models.outputs import Wanted, settle
 from alekit._models.registry import adapt
 from alekit._support.libraries import require
 
@@ -77,12 +79,11 @@ def fit_model(
 
     def scored(whole: Any, rows: Any, predictions: Array | None = None) -> dict[str, float]:
         response = "risk" if task == "survival" else "auto"
-        predictor = Predictor(adapt(whole), response, None, None, y, []).natural()
-        predictions = (
-            predictor(X.iloc[rows]) if predictions is None else predictions.reshape(len(X), -1)
-        )
-        predictor.learn(predictions.shape[1])
-        return scores(predictor, y[rows], predictions, None if weights is None else weights[rows])
+        data = Rows(as_table(X), y, weights)
+        predictor = settle(Wanted.checked(adapt(whole), y, response), data).natural()
+        data = data.take(rows)
+        found = predictor(data) if predictions is None else predictions.reshape(len(X), -1)
+        return scores(predictor, data, found)
 
     everything = slice(None)
     # A Cox model's search overflows on its way to the optimum.

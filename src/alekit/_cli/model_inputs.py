@@ -5,13 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from alekit._cli.data_file import DataFile
-from alekit._cli.messages import note
 from alekit._cli.screening import is_text
 from alekit._models.boosters import native_booster, xgboost_level_orders
 from alekit._models.preprocessing import encoder_categories, unwrap
+from alekit._reading.data_file import DataFile
 from alekit._support.checks import listing
 from alekit._support.libraries import comes_from
+from alekit._support.messages import note
 
 
 def model_inputs(

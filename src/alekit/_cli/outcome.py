@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alekit._cli.data_file import DataFile
-from alekit._cli.messages import note
-from alekit._cli.parse_numbers import narrowed
 from alekit._cli.settings import Settings
 from alekit._core.arrays import Array
 from alekit._models.survival import survival_outcome
+from alekit._reading.data_file import DataFile
+from alekit._reading.parse_numbers import narrowed
 from alekit._support.checks import listing
+from alekit._support.messages import note
 
 _MOST_GUESSED_CLASSES, _MOST_CLASSES = 10, 100
 _MOST_SURVIVAL_TIMES = 300

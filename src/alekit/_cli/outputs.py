@@ -9,12 +9,13 @@ from typing import Any
 
 import pandas as pd
 
-from alekit._cli.messages import note, say
 from alekit._report.sentences import APPARENT_SCORE, score_text
 from alekit._report.writing import report
-from alekit._results.effects import Effects
+from alekit._results import reprs
+from alekit._results.effects import Effects, result_of
 from alekit._support.checks import listing
 from alekit._support.files import atomic_write, check_writable
+from alekit._support.messages import note, say
 
 _PICTURES = (".png", ".svg", ".pdf")
 _FORMATS = (".html", *_PICTURES, ".alekit")
@@ -31,7 +32,7 @@ class Findings:
 
     @property
     def score(self) -> tuple[str, dict[str, float]]:
-        return self.validation or (APPARENT_SCORE, self.effects.about.score)
+        return self.validation or (APPARENT_SCORE, result_of(self.effects).about.score)
 
 
 @dataclass(frozen=True)
@@ -82,9 +83,13 @@ class Outputs:
             return
         if score:
             say(f"{score_kind}: {score}")
-        say(found.effects.as_text(most_rows=None))
+        say(_as_text(found.effects, None))
         if found.pairs is not None:
-            say(f"\n{found.pairs.as_text(most_rows=10)}")
+            say(f"\n{_as_text(found.pairs, 10)}")
+
+
+def _as_text(effects: Effects, most_rows: int | None) -> str:
+    return reprs.as_text(*reprs.summary(result_of(effects)), most_rows)
 
 
 def _is_report(path: Path) -> bool:
@@ -100,9 +105,9 @@ def _write_result(path: Path, effects: Effects) -> None:
         effects.save(path)
         return
     from alekit._plot.export import figure_bytes
-    from alekit._plot.figures import plot_effects
+    from alekit._plot.figures import plot_result
 
-    figure = plot_effects(effects, managed=False, ranked=True)
+    figure = plot_result(result_of(effects), managed=False, ranked=True)
     content = figure_bytes(figure, path.suffix.lower()[1:])
     with atomic_write(path) as file:
         file.write(content)
@@ -117,7 +122,7 @@ def _as_cell(value: Any) -> Any:
 def _write_tables(folder: Path, found: Findings) -> None:
     effects, pairs = found.effects, found.pairs
     frames = {"statistics": effects.statistics(), "effects": effects.table()}
-    if effects.about.testing is not None:
+    if result_of(effects).about.testing is not None:
         frames["regions"] = effects.regions()
     if pairs is not None:
         frames |= {"pair_statistics": pairs.statistics(), "pair_effects": pairs.table()}
@@ -149,8 +154,9 @@ def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def _as_json(found: Findings) -> dict[str, Any]:
-    effects, about = found.effects, found.effects.about
-    assert effects.r_squared is not None
+    effects, result = found.effects, result_of(found.effects)
+    about = result.about
+    assert result.r_squared is not None
     return {
         "version": about.version,
         "model": about.model,
@@ -158,8 +164,8 @@ def _as_json(found: Findings) -> dict[str, Any]:
         "response": about.response,
         "outputs": about.outputs,
         "score": {"kind": found.score[0], **_finite(found.score[1])},
-        "explained_variance": effects.r_squared.tolist(),
-        "notes": about.lines()[1:],
+        "explained_variance": result.r_squared.tolist(),
+        "notes": about.lines()[1:] + about.cautions(),
         "statistics": _records(effects.statistics()),
         **({"pairs": _records(found.pairs.statistics())} if found.pairs else {}),
     }

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alekit._cli.data_file import DataFile
-from alekit._cli.messages import note
 from alekit._cli.model_file import load_model
 from alekit._cli.model_inputs import model_inputs
 from alekit._cli.outcome import Outcome, read_outcome, task_and_outcome
 from alekit._cli.screening import usable_columns
 from alekit._cli.settings import PAIR_CHOICES, Settings
 from alekit._models.registry import adapt
+from alekit._reading.data_file import DataFile
 from alekit._support.checks import listing
+from alekit._support.messages import note
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 import pandas as pd
 
-from alekit._cli.messages import note
+from alekit._support.messages import note
 
 _NAMED_ID = re.compile(r"(?i:(^|[\W_])(id|uuid)$|^(index|rownames?)$)|[a-z]I[dD]$|^[A-Z]ID$")
 _FEW_VALUES, _MOST_TEXTS = 15, 1_000

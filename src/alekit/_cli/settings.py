@@ -29,6 +29,7 @@ class Settings:
     times: Sequence[float]
     bins: int | None
     level_order: Any
+    convention: Any
     by: str | None
     bootstrap: int
     refit: bool

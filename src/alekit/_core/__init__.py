@@ -1,1 +1,1 @@
-"""The mathematics: arrays in, arrays out, NumPy only."""
+"""The mathematics: arrays in, arrays out."""

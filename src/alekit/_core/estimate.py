@@ -1,38 +1,64 @@
-"""One term's values and statistics, from its sums."""
+"""One term's values and statistics (Okoli 2023), from its sums."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from alekit._core.accumulate import accumulate, reached_points
-from alekit._core.arrays import Array
+from alekit._core.accumulate import accumulate
+from alekit._core.arrays import Array, ratio
 from alekit._core.grid import Grid
-from alekit._core.statistics import STATISTICS, PercentileScale, effect_sizes, heterogeneity
+from alekit._core.percentiles import PercentileScale
 from alekit._core.sums import Sums
 
-MEASURES = (*STATISTICS, "heterogeneity")
+SIZES = ("aled", "aler_min", "aler_max", "naled", "naler_min", "naler_max")
+STATISTICS = (*SIZES, "heterogeneity")
 
 
-@dataclass(frozen=True)
-class Estimate:
-    values: Array  # (replicates, groups, *points, outputs)
-    measures: Array  # (replicates, groups, outputs, MEASURES)
+class Numbers(NamedTuple):
+    """What is estimated of a term. Both arrays may have further axes in front."""
+
+    values: Array  # (*nodes, outputs)
+    statistics: Array  # (outputs, STATISTICS)
+
+    @property
+    def sizes(self) -> Array:
+        return self.statistics[..., : len(SIZES)]
 
 
 def estimate(
-    grids: Sequence[Grid],
-    sums: Sums,
-    scales: Sequence[PercentileScale],
-    main_effects: str = "ale",
-) -> Estimate:
-    values = accumulate(grids, sums, main_effects)
-    if values.shape[1] > 1:
-        values[:, ~reached_points(grids[0], sums.occupancy[0])] = np.nan
-    sizes = effect_sizes(grids, values, sums.occupancy, scales)
-    return Estimate(values, np.concatenate([sizes, heterogeneity(grids, sums)[..., None]], -1))
+    grids: Sequence[Grid], sums: Sums, scales: Sequence[PercentileScale], main_effects: str = "ale"
+) -> Numbers:
+    """Return the numbers of the data and then of each replicate, along the first axis."""
+    count, occupancy, n_outputs = sums.steps.count, sums.occupancy, len(scales)
+    statistics = np.zeros((len(count), n_outputs, len(STATISTICS)))
+    if not count.any():
+        return Numbers(np.zeros((len(count), *(g.n_nodes for g in grids), n_outputs)), statistics)
 
+    # Heterogeneity is the ALED of steps that are the local effects' standard deviations.
+    deviations = np.sqrt(ratio(sums.steps.spread, count[..., None]))
+    steps = np.concatenate([sums.steps.mean, deviations], -1)
+    if len(count) > 1:
+        # What a replicate misses keeps the data's own step or counts, so it shifts nothing.
+        steps = np.where(count[..., None] > 0, steps, steps[:1])
+        axes = tuple(range(1, occupancy.ndim))
+        occupancy = np.where(occupancy.any(axes, keepdims=True), occupancy, occupancy[:1])
+    both = accumulate(grids, steps, count, occupancy, main_effects)
+    values = both[..., :n_outputs]
 
-def statistics_of(measures: Array) -> Array:
-    """Return the measures that have p-values."""
-    return measures[..., : len(STATISTICS)]
+    at_rows, counts = both, occupancy
+    for axis, grid in enumerate(grids, 1):
+        at_rows, counts = grid.at_places(at_rows, counts, axis)
+    at_rows, counts = at_rows.reshape(len(count), -1, 2 * n_outputs), counts.reshape(len(count), -1)
+    if len(grids) == 1:
+        extent = values[:, grids[0].reached_nodes(occupancy[0])]
+    else:
+        extent = np.where(counts[..., None] > 0, at_rows[..., :n_outputs], np.nan)
+    shares = ratio(counts, counts.sum(1, keepdims=True))[:, None]
+    statistics[..., 0], statistics[..., 6] = np.split((shares @ np.abs(at_rows))[:, 0], 2, 1)
+    statistics[..., 1], statistics[..., 2] = np.fmin.reduce(extent, 1), np.fmax.reduce(extent, 1)
+    for output, scale in enumerate(scales):
+        points = scale(np.hstack([at_rows[..., output], statistics[:, output, 1:3]]))
+        statistics[:, output, 3] = (np.abs(points[:, :-2]) * shares[:, 0]).sum(1)
+        statistics[:, output, 4:6] = points[:, -2:]
+    return Numbers(values, statistics)

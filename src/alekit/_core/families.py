@@ -1,7 +1,7 @@
 """The eleven families of residual distributions: log densities and random draws.
 
-The symmetric shapes have unit variance, and their skewed forms (Fernandez and Steel 1998) are
-rescaled to keep it, so that `mean` and `sd` are the distribution's own.
+The densities are scipy.stats'. The symmetric shapes have unit variance, and their skewed forms
+(Fernandez and Steel 1998) are rescaled to keep it, so that `mean` and `sd` are their own.
 """
 
 import math
@@ -28,9 +28,13 @@ class Family(NamedTuple):
     shape: Shape
 
 
-def _t_log_density(z: Array, nu: float) -> Any:
-    constant = math.lgamma((nu + 1) / 2) - math.lgamma(nu / 2) - math.log(math.pi * (nu - 2)) / 2
-    return constant - (nu + 1) / 2 * np.log1p(z * z / (nu - 2))
+def _log_density(name: str) -> Callable[..., Any]:
+    def of_scipy(z: Array, *shape: float, **place: float) -> Any:
+        from scipy import stats
+
+        return getattr(stats, name).logpdf(z, *shape, **place)
+
+    return of_scipy
 
 
 def _t_mean_absolute(nu: float) -> float:
@@ -42,27 +46,22 @@ def _error_width(nu: float) -> float:
     return math.exp((math.lgamma(1 / nu) - math.lgamma(3 / nu)) / 2)
 
 
-def _error_log_density(z: Array, nu: float) -> Any:
-    width = _error_width(nu)
-    return math.log(nu / (2 * width)) - math.lgamma(1 / nu) - np.abs(z / width) ** nu
-
-
 def _error_draw(rng: Rng, n: int, nu: float) -> Any:
     return rng.uniform(-1, 1, n) * rng.gamma(1 + 1 / nu, size=n) ** (1 / nu) * _error_width(nu)
 
 
 _NORMAL = Shape(
-    lambda z: -(z * z + math.log(2 * math.pi)) / 2,
+    _log_density("norm"),
     lambda rng, n: rng.standard_normal(n),
     lambda: math.sqrt(2 / math.pi),
 )
 _STUDENT = Shape(
-    _t_log_density,
+    lambda z, nu: _log_density("t")(z, nu, scale=math.sqrt((nu - 2) / nu)),
     lambda rng, n, nu: rng.standard_t(nu, n) * math.sqrt((nu - 2) / nu),
     _t_mean_absolute,
 )
 _ERROR = Shape(
-    _error_log_density,
+    lambda z, nu: _log_density("gennorm")(z, nu, scale=_error_width(nu)),
     _error_draw,
     lambda nu: _error_width(nu) * math.exp(math.lgamma(2 / nu) - math.lgamma(1 / nu)),
 )
@@ -99,21 +98,14 @@ FAMILIES = {
     "Skew Student-t": Family(("mean", "sd", "nu", "xi"), _skewed(_STUDENT)),
     "Skew Generalized Error": Family(("mean", "sd", "nu", "xi"), _skewed(_ERROR)),
     "Laplace": Family(
-        ("mu", "sigma"), Shape(lambda z: -np.abs(z) - math.log(2), lambda r, n: r.laplace(size=n))
+        ("mu", "sigma"), Shape(_log_density("laplace"), lambda r, n: r.laplace(size=n))
     ),
     "Logistic": Family(
-        ("location", "scale"),
-        Shape(
-            lambda z: -np.abs(z) - 2 * np.log1p(np.exp(-np.abs(z))), lambda r, n: r.logistic(size=n)
-        ),
+        ("location", "scale"), Shape(_log_density("logistic"), lambda r, n: r.logistic(size=n))
     ),
-    "Cauchy": Family(
-        ("location", "scale"),
-        Shape(lambda z: -np.log1p(z * z) - math.log(math.pi), lambda r, n: r.standard_cauchy(n)),
-    ),
+    "Cauchy": Family(("location", "scale"), Shape(_log_density("cauchy"), Rng.standard_cauchy)),
     "Gumbel": Family(
-        ("mu", "sigma"),
-        Shape(lambda z: -z - np.exp(np.minimum(-z, 600)), lambda r, n: r.gumbel(size=n)),
+        ("mu", "sigma"), Shape(_log_density("gumbel_r"), lambda r, n: r.gumbel(size=n))
     ),
     "Uniform": Family(("min", "max"), Shape(np.zeros_like, lambda r, n: r.random(n))),
 }

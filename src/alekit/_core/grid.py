@@ -1,80 +1,195 @@
-"""A feature's grid, and how each row moves on it.
+"""A feature's grid: its points, the links between them, and where in their cells the rows lie."""
 
-A grid has *points* (edges or levels), *steps* between neighbouring points, and *cells* that
-hold rows (bins or levels). A row's *position* is its cell, or -1 if it is left out.
-"""
-
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from alekit._core.arrays import Array, along
+from alekit._core.links import LEFT_OUT, Links
 from alekit._core.sample import Sample
-
-# A row can be pinned to the point below or above it, or keep its own value.
-DOWN, UP, OWN = 0, 1, 2
-Move = tuple[int, int]
 
 # With few edges and many rows, one vectorised comparison per edge beats a binary search per row.
 _FEW_EDGES, _MANY_ROWS = 128, 2_000
+_CUTS = np.array([0, 0.25, 0.5, 0.75, 1])
+
+
+class Spots(NamedTuple):
+    bins: Array
+    fractions: Array  # of the way through the bin
+    shares: Array  # of the bin's rows
 
 
 @dataclass(frozen=True)
+class Places:
+    """Each bin's rows in a few parts, which count at their means.
+
+    One cut is at the mean of all rows, where a centred straight line changes sign. So the mean of
+    such a line's absolute value is exact, however the rows are spread.
+    """
+
+    edges: Array
+    mean: float  # as a coordinate
+    counts: Array  # (bins, parts)
+    sums: Array
+
+    @classmethod
+    def of(cls, sample: Sample, edges: Array, mean: float | None = None) -> "Places":
+        start = sample.values.searchsorted(edges[0])
+        inside = sample.part(slice(start, sample.values.searchsorted(edges[-1], "right")))
+        values = coordinates(inside.values, edges)
+        moments = values if inside.weights is None else values * inside.weights
+        if mean is None and sample.exact_mean is not None:
+            mean = sample.exact_mean - edges[0] * (edges.dtype.kind != "f")
+        elif mean is None:
+            mean = moments.sum() / (inside.total or 1)
+        cuts = _cuts(coordinates(edges, edges), mean)
+        stops = np.append(0, values.searchsorted(cuts, "right"))
+        counts, sums = np.diff(inside.weight_before(stops)), np.zeros(cuts.size)
+        is_filled = stops[1:] > stops[:-1]
+        sums[is_filled] = np.add.reduceat(moments, stops[:-1][is_filled])
+        return cls(edges, mean, counts.reshape(cuts.shape), sums.reshape(cuts.shape))
+
+    def merge(self, other: "Places") -> "Places":
+        return replace(self, counts=self.counts + other.counts, sums=self.sums + other.sums)
+
+    def joined(self, at_mean: bool) -> "Places":
+        """Return each bin as one part, or as the two on either side of the mean."""
+        is_low = (self.sums <= self.mean * self.counts) | (not at_mean)
+        counts, sums = (
+            np.column_stack([(a * is_low).sum(1), (a * ~is_low).sum(1)])
+            for a in (self.counts, self.sums)
+        )
+        return replace(self, counts=counts, sums=sums)
+
+    def spots(self) -> Spots:
+        counts, points = self.counts.astype(float), coordinates(self.edges, self.edges)
+        is_empty = ~counts.any(1)
+        counts[is_empty, 0] = 1
+        cell, part = np.nonzero(counts)
+        found = (self.sums[cell, part] / counts[cell, part] - points[cell]) / np.diff(points)[cell]
+        fractions = np.where(is_empty[cell], 0.5, found.clip(0, 1))
+        return Spots(cell, fractions, counts[cell, part] / counts.sum(1)[cell])
+
+
+def _cuts(points: Array, mean: float) -> Array:
+    """Return where each part of each bin ends."""
+    lower, upper = points[:-1, None], points[1:, None]
+    cuts = lower + (upper - lower) * _CUTS
+    cuts[:, :1] = np.maximum(mean, lower)
+    # The nudge keeps a value that lies on a cut from changing sides by rounding.
+    return np.sort(np.minimum(cuts + 1e-13 * (np.abs(lower) + np.abs(upper)), upper))
+
+
+@dataclass(frozen=True, eq=False)
 class Grid:
+    """See `links` for the words. Without `places`, a bin's rows all count at its midpoint."""
+
     coordinates: Array
     numeric: bool
-    both_steps: bool = False
+    links: Links
+    has_missing: bool = False
+    places: Places | None = None
 
     @property
     def n_points(self) -> int:
         return len(self.coordinates)
 
     @property
-    def n_steps(self) -> int:
-        return max(self.n_points - 1, 0)
+    def n_nodes(self) -> int:
+        return self.n_points + self.has_missing
 
     @property
     def n_cells(self) -> int:
-        return self.n_steps if self.numeric else self.n_points
+        return self.n_nodes - self.numeric
 
     @property
-    def moves(self) -> tuple[Move, ...]:
-        """The (from, to) moves whose change in prediction is a row's local effect."""
-        if self.numeric:
-            return ((DOWN, UP),)
-        if not self.n_steps:
-            return ()
-        return ((DOWN, OWN), (OWN, UP)) if self.both_steps else ((DOWN, OWN),)
+    def is_chain(self) -> bool:
+        return self.links.weights is None
 
-    def pins(self, positions: Array) -> tuple[Array, Array]:
-        """Return the point below and the point above each row; -1 where it does not move."""
-        above = positions + (positions >= 0)
-        if self.numeric:
-            return positions, above
-        movable = (above < self.n_points) & self.both_steps
-        return np.maximum(positions - 1, -1), np.where(movable, above, -1)
+    @cached_property
+    def middles(self) -> Array:
+        """How far through each bin its average row is; empty for levels."""
+        if self.places is None:
+            return np.full((self.n_points - 1) * self.numeric, 0.5)
+        return self.places.joined(at_mean=False).spots().fractions
 
-    def steps(self, positions: Array, move: Move) -> Array:
-        """Return the step that `move` measures for each row, or -1."""
-        if self.numeric:
-            return positions
-        if move[0] == DOWN:
-            return self.pins(positions)[DOWN]
-        return np.where(positions < self.n_steps, positions, -1)
+    @cached_property
+    def _spots(self) -> Spots | None:
+        return self.places and self.places.spots()
 
-    def step_counts(self, occupancy: Array, axis: int) -> Array:
-        """Turn rows per cell into rows that each step uses."""
-        if self.numeric:
-            return occupancy
-        upper = along(occupancy, axis, slice(1, None))
-        return upper + along(occupancy, axis, slice(-1)) if self.both_steps else upper
+    @cached_property
+    def _few_spots(self) -> Spots | None:
+        return self.places and self.places.joined(at_mean=True).spots()
+
+    def accumulate(self, steps: Array, axis: int) -> Array:
+        return self.links.accumulate(steps, axis, self.n_points)
 
     def at_cells(self, values: Array, axis: int) -> Array:
-        """Turn values at points into values at bin midpoints or levels."""
+        """Turn values at nodes into the mean value of each cell's rows."""
+        return at_middles(values, self.middles, axis) if self.numeric else values
+
+    def at_places(self, values: Array, occupancy: Array, axis: int) -> tuple[Array, Array]:
+        """Turn values at nodes into values where the rows lie, and say how many lie there."""
+        # A surface has the square of an axis's spots, so it takes just enough for a straight line.
+        spots = self._spots if occupancy.ndim == 2 else self._few_spots
+        if spots is None:
+            return self.at_cells(values, axis), occupancy
+        cell, fractions, shares = spots
+        after = [1] * (occupancy.ndim - axis - 1)
+        inside = values.take(cell, axis)
+        inside += (values.take(cell + 1, axis) - inside) * fractions.reshape(-1, *after, 1)
+        counts = occupancy.take(cell, axis) * shares.reshape(-1, *after)
+        if not self.has_missing:
+            return inside, counts
+        last = slice(-1, None)
+        return (
+            np.concatenate([inside, along(values, axis, last)], axis),
+            np.concatenate([counts, along(occupancy, axis, last)], axis),
+        )
+
+    def at_rows(self, curve: Array, positions: Array, numbers: Array | None) -> Array:
+        """Return each row's value on a curve (nodes, outputs); 0 if it is left out."""
+        nothing, cell = np.zeros((1, curve.shape[1])), positions.astype(np.intp)
         if not self.numeric:
-            return values
-        result: Array = (along(values, axis, slice(1, None)) + along(values, axis, slice(-1))) / 2
+            return np.vstack([curve, nothing]).take(cell, 0)
+        last, n_flat = self.n_points - 1, 1 + self.has_missing
+        slopes = np.diff(curve[: last + 1], axis=0) / np.diff(self.coordinates)[:, None]
+        result = np.vstack([slopes, *[nothing] * n_flat]).take(cell, 0)
+        result *= (numbers - np.append(self.coordinates[:last], [0] * n_flat).take(cell))[:, None]
+        result += np.vstack([curve[:last], curve[last + 1 :], nothing]).take(cell, 0)
         return result
+
+    def reached_nodes(self, occupancy: Array) -> Array:
+        """Return the nodes that these rows per cell reach."""
+        filled: Array = occupancy > 0
+        if not self.numeric:
+            return filled
+        bins, nodes = np.flatnonzero(filled[: self.n_points - 1]), np.zeros(self.n_nodes, bool)
+        if len(bins):
+            nodes[bins[0] : bins[-1] + 2] = True
+        nodes[self.n_points :] = filled[self.n_points - 1 :]
+        return nodes
+
+    def skipped_steps(self, occupancy: Array) -> tuple[Array, Array]:
+        """Return the steps of a chain that its rows skip, and each one's next filled cell."""
+        filled = np.flatnonzero(occupancy[: self.n_cells - self.has_missing])
+        counts = self.links.rows_per_link(occupancy, 0)[: self.links.n_between_points]
+        steps = np.flatnonzero((counts == 0) & self.is_chain)
+        following = np.searchsorted(filled, steps, "right")
+        inside = (following > 0) & (following < len(filled))
+        return steps[inside], filled[following[inside]]
+
+
+def at_middles(values: Array, middles: Array, axis: int) -> Array:
+    """Interpolate along `axis` within each bin. A missing value's entry, at the end, is kept."""
+    n_bins = len(middles)
+    lower, upper = along(values, axis, slice(n_bins)), along(values, axis, slice(1, n_bins + 1))
+    inside: Array = lower + (upper - lower) * middles.reshape(-1, *[1] * (values.ndim - axis - 1))
+    if values.shape[axis] == n_bins + 1:
+        return inside
+    return np.concatenate([inside, along(values, axis, slice(n_bins + 1, None))], axis)
 
 
 def coordinates(values: Array, edges: Array) -> Array:
@@ -82,18 +197,6 @@ def coordinates(values: Array, edges: Array) -> Array:
     if values.dtype.kind != "f":
         values = values.astype(np.int64) - edges[:1].astype(np.int64)
     return values.astype(float, copy=False)
-
-
-def quantile_edges(sample: Sample, n_bins: int) -> Array:
-    return Sample(sample.quantiles(n_bins)).distinct()
-
-
-def occupied_edges(edges: Array, sample: Sample) -> Array:
-    """Drop empty bins at either end, and merge an empty bin inside with the next."""
-    below = sample.weight_below(edges, inclusive=True)
-    below[0] = sample.weight_below(edges[0], inclusive=False)
-    filled = np.flatnonzero(np.diff(below) > 0)
-    return edges.take(np.concatenate([filled[:1], filled + 1]))
 
 
 def bin_positions(values: Array, edges: Array) -> Array:
@@ -105,5 +208,5 @@ def bin_positions(values: Array, edges: Array) -> Array:
         positions = passed.astype(np.int16)
     else:
         positions = np.searchsorted(edges[1:-1], values).astype(np.int16)
-    positions[(values < edges[0]) | (values > edges[-1])] = -1
+    positions[(values < edges[0]) | (values > edges[-1])] = LEFT_OUT
     return positions

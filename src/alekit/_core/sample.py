@@ -1,6 +1,6 @@
 """Order statistics of weighted values. A whole-number weight acts as that many repeated rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -18,6 +18,7 @@ class Sample:
 
     values: Array
     weights: Array | None = None
+    exact_mean: float | None = None  # if the values only summarise the real ones
 
     @classmethod
     def of(cls, values: Array, weights: Array | None = None) -> Self:
@@ -38,6 +39,16 @@ class Sample:
 
     def distinct(self) -> Array:
         return self.values[self._is_first()]
+
+    def tallied(self) -> tuple[Array, Array]:
+        """Return the distinct values, and the weight of each."""
+        starts = np.flatnonzero(self._is_first())
+        if self.weights is None:
+            return self.values[starts], np.diff(starts, append=len(self.values)).astype(float)
+        return self.values[starts], np.add.reduceat(self.weights, starts)
+
+    def part(self, rows: slice) -> "Sample":
+        return Sample(self.values[rows], None if self.weights is None else self.weights[rows])
 
     def n_distinct(self) -> int:
         return int(np.count_nonzero(self._is_first()))
@@ -66,6 +77,11 @@ class Sample:
         result: Array = low + (high - low) * (position - below)
         return result
 
+    def mean(self) -> float:
+        if self.exact_mean is not None:
+            return self.exact_mean
+        return float(np.average(self.values.astype(float), weights=self.weights))
+
     def median(self) -> float:
         sides = self._at(self.total / 2 * np.array([1 - _ROUNDING, 1 + _ROUNDING]))
         return float(sides.mean())
@@ -79,20 +95,30 @@ class Sample:
 
     def weight_below(self, limits: Array | float, *, inclusive: bool) -> Array:
         index = np.asarray(np.searchsorted(self.values, limits, "right" if inclusive else "left"))
+        return self.weight_before(index)
+
+    def weight_before(self, index: Array) -> Array:
         return index if self.weights is None else self._cumulative[index]
 
     def thinned(self, most: int) -> "Sample":
         """Return a summary whose ranks are exact up to `most` distinct values, else to n / most."""
-        kept = self.distinct()
+        kept, mean = self.distinct(), self.exact_mean
         if len(kept) > most:
-            quantiles = self.quantiles(most)
+            mean = self.mean()
+            quantiles = np.searchsorted(kept, self.quantiles(most))
+            # The tails stay in finer detail, as a few far values can carry much of a mean.
+            tail = np.geomspace(1, len(kept), most // 4).astype(np.intp) - 1
             # Each quantile's predecessor stays too, or a heavy tie would swallow the rows below it.
-            before = kept[np.maximum(np.searchsorted(kept, quantiles) - 1, 0)]
-            kept = np.union1d(quantiles, before)
-        return Sample(kept, np.diff(self.weight_below(kept, inclusive=True), prepend=0.0))
+            chosen = [quantiles, np.maximum(quantiles - 1, 0), tail, len(kept) - 1 - tail]
+            kept = kept[np.unique(np.concatenate(chosen))]
+        return Sample(kept, np.diff(self.weight_below(kept, inclusive=True), prepend=0.0), mean)
 
     def merge(self, other: "Sample") -> "Sample":
         weights = [
             np.ones(len(s.values)) if s.weights is None else s.weights for s in (self, other)
         ]
-        return Sample.of(np.concatenate([self.values, other.values]), np.concatenate(weights))
+        merged = Sample.of(np.concatenate([self.values, other.values]), np.concatenate(weights))
+        if self.exact_mean is None and other.exact_mean is None:
+            return merged
+        total = sum(sample.mean() * sample.total for sample in (self, other) if sample.total)
+        return replace(merged, exact_mean=total / merged.total)

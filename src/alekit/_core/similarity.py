@@ -6,7 +6,7 @@ from alekit._core.arrays import Array, ratio
 from alekit._core.sample import Sample
 
 
-def level_distances(
+def distances_in(
     levels: Array, n_levels: int, other: Array, numeric: bool, weights: Array | None
 ) -> Array:
     """Return how differently `other` (numbers, or level codes) is spread at each two levels."""

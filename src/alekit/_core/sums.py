@@ -1,5 +1,6 @@
-"""Sums of local effects per step. Blocks of rows and partitions merge exactly."""
+"""Sums of local effects per link. Blocks of rows and partitions merge exactly."""
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -9,26 +10,28 @@ import numpy as np
 
 from alekit._core.arrays import Array, ratio
 from alekit._core.grid import Grid
+from alekit._core.links import LEFT_OUT
 
 _CACHED_COUNTS = 2**16
 
 
 @dataclass(frozen=True)
 class Weighting:
-    """How much each row of a block counts, in which group, and in each bootstrap replicate."""
+    """How much each row of a block counts, in the data and in each bootstrap replicate."""
 
     weights: Array | None = None
-    groups: Array | None = None
-    n_groups: int = 1
     replicates: Array | None = None  # (rows, replicates): how often each row was drawn
+
+    def take(self, rows: Array | slice) -> "Weighting":
+        return Weighting(*(None if a is None else a[rows] for a in (self.weights, self.replicates)))
 
 
 @dataclass(frozen=True)
 class Moments:
     """Weight, mean and summed squared deviation. Replicate 0 is the data itself."""
 
-    count: Array  # (replicates, groups, *steps)
-    mean: Array  # (replicates, groups, *steps, outputs)
+    count: Array  # (replicates, *links)
+    mean: Array  # (replicates, *links, outputs)
     spread: Array
 
     def merge(self, other: "Moments") -> "Moments":
@@ -45,8 +48,8 @@ class Sums:
     """All that a curve or surface needs to know about the rows."""
 
     steps: Moments
-    occupancy: Array  # (replicates, groups, *cells)
-    left_out: Array  # (groups,)
+    occupancy: Array  # (replicates, *cells)
+    left_out: float
 
     def merge(self, other: "Sums") -> "Sums":
         return Sums(
@@ -60,56 +63,56 @@ def sum_term(
     grids: Sequence[Grid], positions: Sequence[Array], effects: Array, weighting: Weighting
 ) -> Sums:
     """Sum one block. `effects` is (combinations of the grids' moves, rows, outputs)."""
-    shape = [grid.n_steps for grid in grids]
-    parts = [
-        moments(
-            [grid.steps(at, move) for grid, at, move in zip(grids, positions, moves, strict=True)],
-            shape,
-            values,
-            weighting,
-        )
-        for moves, values in zip(itertools.product(*(g.moves for g in grids)), effects, strict=True)
-    ] or [moments([np.full_like(at, -1) for at in positions], shape, effects.sum(0), weighting)]
-    steps = parts[0]
-    for part in parts[1:]:
-        steps = steps.merge(part)
+    shape = [grid.links.count for grid in grids]
+    if all(grid.numeric and not grid.has_missing for grid in grids):
+        # Each bin is one link.
+        steps = moments(positions, shape, effects[0], weighting)
+        return Sums(steps, steps.count, left_out(positions, weighting))
 
-    occupancy = steps.count
-    if not all(grid.numeric for grid in grids):
-        occupancy = counts(positions, [grid.n_cells for grid in grids], weighting)
+    def of_moves(moves: tuple[int, ...], values: Array) -> Moments:
+        links = []
+        for grid, at, move in zip(grids, positions, moves, strict=True):
+            links.append(grid.links.measured[move].take(at))
+            if (signs := grid.links.signs[move]).min() < 0:
+                values = values * signs.take(at)[:, None]
+        return moments(links, shape, values, weighting)
+
+    combinations = itertools.product(*(range(len(grid.links.moves)) for grid in grids))
+    if all(shape):
+        steps = functools.reduce(Moments.merge, map(of_moves, combinations, effects))
+    else:
+        nowhere = [np.full_like(at, LEFT_OUT) for at in positions]
+        steps = moments(nowhere, shape, effects.sum(0), weighting)
+    occupancy = counts(positions, [grid.n_cells for grid in grids], weighting)
     return Sums(steps, occupancy, left_out(positions, weighting))
 
 
 def sum_additive(grid: Grid, positions: Array, values: Array, weighting: Weighting) -> Sums:
-    """Sum a feature that adds `values` (points, outputs) to every row's prediction alike."""
+    """Sum a feature that adds `values` (nodes, outputs) to every row's prediction alike."""
     occupancy = counts([positions], [grid.n_cells], weighting)
-    count = grid.step_counts(occupancy, 2)
+    count = grid.links.rows_per_link(occupancy, 1)
     spread = np.zeros((*count.shape, values.shape[1]))
-    steps = Moments(count, spread + (values[1:] - values[:-1]), spread)
-    return Sums(steps, occupancy, left_out([positions], weighting))
+    mean = spread + grid.links.differences(values, 0)
+    return Sums(Moments(count, mean, spread), occupancy, left_out([positions], weighting))
 
 
 def counts(indices: Sequence[Array], shape: Sequence[int], weighting: Weighting) -> Array:
     return moments(indices, shape, np.empty((len(indices[0]), 0)), weighting).count
 
 
-def left_out(positions: Sequence[Array], weighting: Weighting) -> Array:
-    if all(at.min() >= 0 for at in positions):
-        return np.zeros(weighting.n_groups)
-    is_kept = np.minimum.reduce(positions) >= 0
-    return counts([-is_kept.astype(int)], [1], weighting)[0, :, 0]
+def left_out(positions: Sequence[Array], weighting: Weighting) -> float:
+    if all(at.min(initial=0) != LEFT_OUT for at in positions):
+        return 0.0
+    is_out = np.minimum.reduce(positions) == LEFT_OUT
+    return float(is_out.sum() if weighting.weights is None else weighting.weights[is_out].sum())
 
 
 def moments(
     indices: Sequence[Array], shape: Sequence[int], values: Array, weighting: Weighting
 ) -> Moments:
-    """Return the moments of `values` in each cell of `shape`, without rows whose index is -1."""
-    size = weighting.n_groups * math.prod(shape)
-    if weighting.groups is None:
-        cell = _flat_index(indices, shape, size)
-    else:
-        cell = _flat_index([weighting.groups, *indices], [weighting.n_groups, *shape], size)
-    weights = weighting.weights
+    """Return the moments of `values` at each index into `shape`, without rows that have none."""
+    size, weights = math.prod(shape), weighting.weights
+    cell = _flat_index(indices, shape, size)
 
     def total(column: Array) -> Array:
         return np.bincount(cell, column if weights is None else column * weights, size + 1)
@@ -125,7 +128,7 @@ def moments(
     found = Moments(count[None, :size], mean[None, :size], spread[None, :size])
     if weighting.replicates is not None:
         found = _with_replicates(found, cell, values - mean[cell], weighting)
-    full = (len(found.count), weighting.n_groups, *shape)
+    full = (len(found.count), *shape)
     with_outputs = (*full, values.shape[1])
     return Moments(
         found.count.reshape(full),
@@ -140,7 +143,7 @@ def _flat_index(indices: Sequence[Array], shape: Sequence[int], overflow: int) -
         cell *= length
         cell += index
     for index in indices:
-        if index.min() < 0:
+        if index.min(initial=0) < 0:
             cell[index < 0] = overflow
     return cell
 

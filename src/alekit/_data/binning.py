@@ -1,4 +1,4 @@
-"""Turn the grid settings and the data into features."""
+"""The settings that decide each feature's grid, checked."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,18 +9,17 @@ import numpy as np
 import pandas as pd
 
 from alekit._core.arrays import Array
-from alekit._core.grid import Grid, coordinates, occupied_edges, quantile_edges
+from alekit._core.edges import occupied_edges
 from alekit._core.sample import Sample
-from alekit._core.similarity import level_distances, similarity_order
 from alekit._data.column import Coding
-from alekit._data.feature import Feature, Variable
-from alekit._data.source import Partition, Source
+from alekit._data.feature import Variable
 from alekit._data.table import Table
 from alekit._support.checks import as_list, check_choice, check_count, listing, unknown
 from alekit._support.limits import MAX_BINS, MAX_LEVELS
 
 DEFAULT_BINS = 25
-_RUG_TICKS = 200
+CONVENTIONS = ("rows", "r")
+LEVEL_ORDERS = ("auto", "declared", "similarity")
 
 
 @dataclass(frozen=True)
@@ -33,10 +32,11 @@ class Binning:
     own_bins: dict[str, int | list[Any]]
     cat_limit: int
     as_levels: frozenset[str]
-    similarity: bool
+    level_order: str
     own_orders: dict[str, list[Any]]
     model_orders: dict[str, list[Any]]
     both_steps: bool
+    follows_r: bool
 
     @classmethod
     def checked(
@@ -48,12 +48,14 @@ class Binning:
         categorical: Any,
         level_order: Any,
         level_step: Any,
+        convention: Any,
         model_orders: Mapping[int, Sequence[Any]],
         input_names: set[str] | None,
     ) -> "Binning":
         check_choice("level_step", level_step, ("upper", "both"))
-        if not isinstance(level_order, Mapping):
-            check_choice("level_order", level_order, ("declared", "similarity"))
+        check_choice("convention", convention, CONVENTIONS)
+        order = "auto" if isinstance(level_order, Mapping) else level_order
+        check_choice("level_order", order, LEVEL_ORDERS)
         variables, as_levels = _variables(table, categorical)
 
         def per_feature(argument: str, setting: Any) -> dict[str, Any]:
@@ -78,10 +80,11 @@ class Binning:
             own_bins,
             check_count("cat_limit", cat_limit, 0, MAX_LEVELS),
             as_levels,
-            not isinstance(level_order, Mapping) and level_order == "similarity",
+            "declared" if (order, convention) == ("auto", "r") else order,
             {name: as_list(v) for name, v in per_feature("level_order", level_order).items()},
             {table.names[j]: list(levels) for j, levels in model_orders.items()},
             level_step == "both",
+            convention == "r",
         )
 
     def bin_count(self, name: str) -> int:
@@ -101,13 +104,6 @@ class Binning:
                         found.append(position)
         return found
 
-    def features(self, source: Source, names: Sequence[str]) -> list[Feature]:
-        variables = [self.variables[name] for name in names]
-        return [
-            self._feature(source.at_hand, variable, *summary)
-            for variable, summary in zip(variables, source.summarise(variables), strict=True)
-        ]
-
     def is_numeric(self, name: str, coding: Coding, sample: Sample) -> bool:
         if isinstance(self.own_bins.get(name), list):
             return True
@@ -115,26 +111,20 @@ class Binning:
             return False
         return sample.n_distinct() >= max(self.cat_limit, 2)
 
-    def _feature(
-        self, rows: Partition, variable: Variable, coding: Coding, sample: Sample
-    ) -> Feature:
-        name = variable.name
-        if self.is_numeric(name, coding, sample):
-            bins = self.own_bins.get(name, self.n_bins)
-            if isinstance(bins, int):
-                edges = quantile_edges(sample, bins)
-            else:
-                edges = _own_edges(name, bins, coding, sample)
-            return numeric_feature(rows.table, variable, coding, sample, edges)
-        levels = self._declared_order(name, coding, sample.distinct())
-        feature = level_feature(rows.table, variable, coding, levels, self.both_steps)
-        is_unordered = (coding.levels is not None or name in self.as_levels) and not coding.ordered
-        if self.similarity and is_unordered and len(levels) > 2:
-            levels = levels[similarity_order(self._distances(rows, feature))]
-            feature = level_feature(rows.table, variable, coding, levels, self.both_steps)
-        return feature
+    def has_no_order(self, name: str, coding: Coding) -> bool:
+        is_flag = all(isinstance(level, bool) for level in coding.levels or [None])
+        has_levels = coding.levels is not None or name in self.as_levels
+        return has_levels and not coding.ordered and not is_flag
 
-    def _declared_order(self, name: str, coding: Coding, levels: Array) -> Array:
+    def is_unordered(self, name: str, coding: Coding) -> bool:
+        """Tell whether neither the data nor `level_order` gives the feature's levels an order."""
+        return self.has_no_order(name, coding) and name not in self.own_orders
+
+    def own_edges(self, name: str, coding: Coding, sample: Sample) -> Array | None:
+        given = self.own_bins.get(name)
+        return _own_edges(name, given, coding, sample) if isinstance(given, list) else None
+
+    def declared_order(self, name: str, coding: Coding, levels: Array) -> Array:
         if len(levels) > MAX_LEVELS:
             raise ValueError(
                 f"{name!r} has {len(levels):,} levels; the limit is {MAX_LEVELS:,}. If it is an "
@@ -151,25 +141,6 @@ class Binning:
             )
         return levels[np.argsort([place.get(v, len(order)) for v in labels], kind="stable")]
 
-    def _distances(self, rows: Partition, feature: Feature) -> Array:
-        positions, n_levels = rows.positions(feature), feature.grid.n_points
-        distances = np.zeros((n_levels, n_levels))
-        for other in self.inputs.values():
-            if other == feature.variable:
-                continue
-            column = other.read(rows.table)
-            kept = positions >= 0 if column.absent is None else (positions >= 0) & ~column.absent
-            if rows.weights is not None:
-                kept &= rows.weights > 0
-            numeric = column.coding.levels is None and other.name not in self.as_levels
-            values = column.numbers[kept]
-            if not numeric:
-                values = np.unique(values, return_inverse=True)[1]
-            if kept.any() and (numeric or values.max() < MAX_LEVELS):
-                weights = None if rows.weights is None else rows.weights[kept]
-                distances += level_distances(positions[kept], n_levels, values, numeric, weights)
-        return distances
-
 
 def find_name(argument: str, key: Any, table: Table, variables: Mapping[str, Variable]) -> str:
     name = table.name_of(key)
@@ -178,26 +149,10 @@ def find_name(argument: str, key: Any, table: Table, variables: Mapping[str, Var
     return name
 
 
-def numeric_feature(
-    table: Table, variable: Variable, coding: Coding, sample: Sample, edges: Array
-) -> Feature:
-    grid = Grid(coordinates(edges, edges), numeric=True)
-    rug = quantile_edges(sample, _RUG_TICKS)
-    return Feature(variable, grid, coding, edges, variable.cells(table, coding, edges), rug)
-
-
-def level_feature(
-    table: Table, variable: Variable, coding: Coding, levels: Array, both_steps: bool = False
-) -> Feature:
-    grid = Grid(np.arange(len(levels), dtype=float), numeric=False, both_steps=both_steps)
-    cells = variable.cells(table, coding, levels) if len(levels) else {}
-    return Feature(variable, grid, coding, levels, cells, levels[:0])
-
-
 def _variables(table: Table, categorical: Any) -> tuple[dict[str, Variable], frozenset[str]]:
     singles = []
     groups: dict[str, list[Any]] = {}
-    entries = [categorical] if isinstance(categorical, Mapping) else as_list(categorical)
+    entries = [categorical] if isinstance(categorical, Mapping) else table.listed(categorical)
     for entry in entries if categorical is not None else []:
         if isinstance(entry, Mapping):
             groups |= {str(name): as_list(columns) for name, columns in entry.items()}

@@ -7,6 +7,7 @@ import numpy as np
 
 from alekit._core.arrays import Array
 from alekit._core.grid import Grid, bin_positions, coordinates
+from alekit._core.links import LEFT_OUT
 from alekit._data.column import Coding, Column
 from alekit._data.table import Pick, Table
 
@@ -36,6 +37,14 @@ class Variable:
         codes = np.where(is_set.any(1), is_set.argmax(1), len(self.columns))
         levels = (*(table.names[j] for j in self.columns), NO_COLUMN_SET)
         return Column(codes, absent if absent.any() else None, Coding(levels, declared=True))
+
+    def is_readable(self, table: Table) -> bool:
+        """Tell whether it holds numbers or levels, and not such things as lists."""
+        try:
+            self.read(table)
+        except TypeError:
+            return False
+        return True
 
     def cells(self, table: Table, coding: Coding, numbers: Array) -> dict[int, Any]:
         """Return, per column, the cells that stand for these values of the variable."""
@@ -75,19 +84,25 @@ class Feature:
         return values if column.absent is None else np.where(column.absent, 0, values)
 
     def locate(self, column: Column) -> Array:
-        """Return each row's bin or level, or -1."""
-        if self.grid.numeric:
-            positions = bin_positions(column.numbers, self.points)
-        elif not self.grid.n_points:
-            positions = np.full(len(column.numbers), -1)
-        elif column.coding.levels is None:
-            order = np.argsort(self.points)
-            nearest = order.take(np.searchsorted(self.points[order], column.numbers), mode="clip")
-            positions = np.where(self.points[nearest] == column.numbers, nearest, -1)
-        else:
-            place = {level: position for position, level in enumerate(self.labels)}
-            recode = [place.get(level, -1) for level in column.coding.levels]
-            positions = np.array([*recode, -1], np.int16)[column.numbers]
-        if column.absent is not None:
-            positions[column.absent] = -1
-        return positions.astype(np.int16, copy=False)
+        """Return each row's cell."""
+        missing = self.grid.n_cells - 1 if self.grid.has_missing else LEFT_OUT
+        return locate(column, self.coding, self.points, self.grid.numeric, missing)
+
+
+def locate(column: Column, coding: Coding, points: Array, binned: bool, missing: int) -> Array:
+    """Return each row's bin or level among `points`, `missing` if it has no value, or LEFT_OUT."""
+    if binned:
+        positions = bin_positions(column.numbers, points)
+    elif not len(points):
+        positions = np.full(len(column.numbers), LEFT_OUT)
+    elif column.coding.levels is None:
+        order = np.argsort(points)
+        nearest = order.take(np.searchsorted(points[order], column.numbers), mode="clip")
+        positions = np.where(points[nearest] == column.numbers, nearest, LEFT_OUT)
+    else:
+        place = {level: position for position, level in enumerate(coding.labels(points))}
+        recode = [place.get(level, LEFT_OUT) for level in column.coding.levels]
+        positions = np.array([*recode, LEFT_OUT], np.int16)[column.numbers]
+    if column.absent is not None:
+        positions[column.absent] = missing
+    return positions.astype(np.int16, copy=False)

@@ -1,16 +1,20 @@
-"""The groups of `by=`: a feature's levels, or its quartiles."""
+"""The groups of `by=`: a feature's levels or quartiles, and its missing value."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import pandas as pd
 
-from alekit._core.grid import quantile_edges
-from alekit._data.binning import Binning, numeric_feature
+from alekit._core.sample import Sample
 from alekit._data.feature import Feature
-from alekit._data.labels import as_texts
-from alekit._data.source import Source
+from alekit._data.features import Features, rug_of
+from alekit._data.labels import as_texts, missing_label
+from alekit._data.places import group_samples, with_exact_places
+from alekit._data.rows import Rows
+from alekit._data.source import merge_samples
 from alekit._support.limits import MAX_GROUPS
 
 _QUANTILE_GROUPS = 4
@@ -18,23 +22,57 @@ _QUANTILE_GROUPS = 4
 
 @dataclass(frozen=True)
 class Groups:
-    feature: Feature  # a row's position on this feature is its group
+    feature: Feature  # a row's cell on this feature is its group
     labels: tuple[Any, ...]
 
 
-def make_groups(binning: Binning, source: Source, name: str) -> Groups:
-    [feature] = binning.features(source, [name])
-    if feature.grid.numeric and name not in binning.own_bins:
-        [(coding, sample)] = source.summarise([feature.variable])
-        edges = quantile_edges(sample, _QUANTILE_GROUPS)
-        feature = numeric_feature(source.at_hand.table, feature.variable, coding, sample, edges)
+def make_groups(features: Features, name: str) -> Groups:
+    [feature] = features.named([name])
+    if feature.grid.numeric and name not in features.binning.own_bins:
+        [summary] = features.source.summarise([feature.variable])
+        edges = features.edges(summary.sample, _QUANTILE_GROUPS, with_tails=False)
+        feature = features.on_points(feature.variable, summary, edges, numeric=True)
     if not 0 < feature.grid.n_cells <= MAX_GROUPS:
         raise ValueError(
             f"by={name!r} makes {feature.grid.n_cells:,} groups; it must make 1 to {MAX_GROUPS}. "
             "Choose another column, or merge its levels."
         )
-    if not feature.grid.numeric:
-        return Groups(feature, tuple(pd.Index(feature.labels, tupleize_cols=False).tolist()))
-    bounds = pairwise(as_texts(feature.labels, feature.coding.timezone))
-    labels = (f"{'(' if i else '['}{low}, {high}]" for i, (low, high) in enumerate(bounds))
-    return Groups(feature, tuple(labels))
+    if feature.grid.numeric:
+        bounds = pairwise(as_texts(feature.labels, feature.coding.timezone))
+        labels = [f"{'(' if i else '['}{low}, {high}]" for i, (low, high) in enumerate(bounds)]
+    else:
+        labels = pd.Index(feature.labels, tupleize_cols=False).tolist()
+    return Groups(feature, (*labels, *[missing_label(labels)] * feature.grid.has_missing))
+
+
+def within_groups(
+    maker: Features, features: Sequence[Feature], groups: Groups
+) -> dict[Feature, list[Feature]]:
+    """Return each feature as each group's rows see it: their places, links and rug."""
+    source, by = maker.source, groups.feature
+    task = partial(_shrunk_samples, features=features, by=by, shrink=source.shrink)
+    samples = iter(source.reduce(task, partial(merge_samples, source.shrink)))
+    found = {f: [_seen_by(maker, f, next(samples)) for _ in groups.labels] for f in features}
+    found = with_exact_places(source, found, by)
+    unordered = [feature for feature in features if maker.is_linked(feature)]
+    for feature, grids in zip(
+        unordered, maker.linked_grids(unordered, groups.feature), strict=True
+    ):
+        found[feature] = [replace(feature, grid=grid) for grid in grids]
+    return found
+
+
+def _shrunk_samples(
+    rows: Rows, features: Sequence[Feature], by: Feature, shrink: Callable[[Sample], Sample]
+) -> list[Sample]:
+    return [shrink(sample) for feature in features for sample in group_samples(rows, feature, by)]
+
+
+def _seen_by(maker: Features, feature: Feature, sample: Sample) -> Feature:
+    grid = feature.grid
+    if not len(sample.values):
+        return replace(feature, rug=feature.rug[:0])
+    if grid.numeric:
+        own = maker.binned_grid(feature.points, sample, grid.has_missing)
+        return replace(feature, grid=own, rug=rug_of(sample))
+    return replace(feature, grid=maker.chained_grid(grid.n_points, sample, grid.has_missing))

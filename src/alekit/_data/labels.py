@@ -1,11 +1,20 @@
 """Grid points as text."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from alekit._core.arrays import Array
+
+
+def missing_label(others: Iterable[Any]) -> str:
+    """Return a name for the missing value that no real level has."""
+    label, taken = "(missing)", set(map(str, others))
+    while label in taken:
+        label = f"({label})"
+    return label
 
 
 def as_texts(points: Array, timezone: Any = None) -> list[str]:

@@ -11,11 +11,11 @@ import pandas as pd
 
 from alekit._core.arrays import Array
 from alekit._data.column import Column, read_column
-from alekit._support.checks import unknown
+from alekit._support.checks import as_list, unknown
 
 
 class Pick(NamedTuple):
-    """New content for a column: `cells[rows]`, or a row's own value where its entry is -1."""
+    """New content for a column: `cells[rows]`, or a row's own value where its entry is negative."""
 
     cells: Any
     rows: Array
@@ -51,6 +51,10 @@ class Table(ABC):
             return f"x{key}"
         return str(key)
 
+    def listed(self, keys: Any) -> list[Any]:
+        """Return one key or several as a list. In a MultiIndex, a tuple is one key."""
+        return [keys] if isinstance(keys, tuple) and str(keys) in self._index else as_list(keys)
+
     def position(self, argument: str, key: Any) -> int:
         if self.name_of(key) not in self._index:
             raise ValueError(unknown(argument, key, self.names, "column"))
@@ -58,9 +62,6 @@ class Table(ABC):
 
     def column(self, position: int) -> Column:
         return read_column(self.names[position], self.values(position))
-
-    def block(self, rows: slice) -> Self:
-        return self if rows == slice(0, len(self)) else self.take(rows)
 
     def copy(self) -> Any:
         """Return the native table for code that might write to it."""

@@ -1,1 +1,1 @@
-"""Engines compute each row's local effects; `measure` sums them over all rows."""
+"""Engines compute each row's local effects. `choice` lists them in order."""

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -10,38 +10,66 @@ from typing import Protocol
 import numpy as np
 
 from alekit._core.arrays import Array
-from alekit._core.grid import OWN, Move
+from alekit._core.links import STAYS, Move
 from alekit._data.feature import Feature
-from alekit._data.table import Table
+from alekit._data.rows import Rows
 
 Term = tuple[Feature, ...]
-# A pin is 2 * (index of a feature) + (DOWN or UP). A corner is the row with these pins applied.
+# The row with these pins applied. Pins are numbered through all the features of a plan.
 Corner = tuple[int, ...]
 Contrast = list[tuple[Corner, int]]
 # Is told how much work, in rows times terms, has just been done.
 Tick = Callable[[float], None]
 
 
+class Unsupported(Exception):
+    """An engine cannot stand in for the model's own predict. The message says why."""
+
+
 @dataclass(frozen=True)
 class Plan:
-    features: Sequence[Feature]
+    moves: Mapping[Feature, Sequence[Move]]
     terms: Sequence[Term]
-    # Overrides each feature's own moves.
-    move: Move | None = None
 
-    def moves(self, term: Term) -> list[tuple[Move, ...]]:
-        each = (feature.grid.moves if self.move is None else [self.move] for feature in term)
-        return list(itertools.product(*each))
+    @cached_property
+    def features(self) -> list[Feature]:
+        return list(self.moves)
+
+    @cached_property
+    def pins_of(self) -> dict[Feature, range]:
+        counts = [len({*itertools.chain(*moves)} - {None}) for moves in self.moves.values()]
+        bounds = itertools.pairwise(itertools.accumulate(counts, initial=0))
+        return {f: range(*bound) for f, bound in zip(self.moves, bounds, strict=True)}
+
+    @cached_property
+    def pinned_features(self) -> list[Feature]:
+        """The feature of each pin."""
+        return [feature for feature, pins in self.pins_of.items() for _ in pins]
+
+    @cached_property
+    def numbered_moves(self) -> dict[Feature, list[tuple[Corner, Corner]]]:
+        """Each move as the corners that it goes from and to."""
+        return {
+            feature: [((pins[start],), () if end is None else (pins[end],)) for start, end in moves]
+            for (feature, moves), pins in zip(
+                self.moves.items(), self.pins_of.values(), strict=True
+            )
+        }
 
     @cached_property
     def contrasts(self) -> list[Contrast]:
         """One signed sum per term and combination of moves, in that order."""
-        index = {feature: i for i, feature in enumerate(self.features)}
         return [
-            _contrast([index[feature] for feature in term], moves)
+            _contrast(moves)
             for term in self.terms
-            for moves in self.moves(term)
+            for moves in itertools.product(*(self.numbered_moves[feature] for feature in term))
         ]
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Each term's contrasts."""
+        counts = (math.prod(len(self.moves[feature]) for feature in term) for term in self.terms)
+        return [slice(*b) for b in itertools.pairwise(itertools.accumulate(counts, initial=0))]
 
     @cached_property
     def corners(self) -> dict[Corner, list[tuple[int, int]]]:
@@ -52,23 +80,19 @@ class Plan:
                 uses.setdefault(corner, []).append((index, sign))
         return uses
 
-    def pins(self, positions: Sequence[Array]) -> Array:
-        """Return the grid point of each pin for each row; -1 where the row does not move."""
-        return np.array(
-            [
-                side
-                for f, at in zip(self.features, positions, strict=True)
-                for side in f.grid.pins(at)
-            ]
-        )
+    def no_pins(self, n_rows: int) -> Array:
+        """Return an array for the grid point of each pin in each row, where none moves yet."""
+        return np.full((len(self.pinned_features), n_rows), STAYS, np.int16)
 
 
-def _contrast(features: list[int], moves: tuple[Move, ...]) -> Contrast:
-    contrast = []
-    for ends in itertools.product((0, 1), repeat=len(features)):
-        sides = [move[end] for move, end in zip(moves, ends, strict=True)]
-        pins = (2 * f + side for f, side in zip(features, sides, strict=True) if side != OWN)
-        contrast.append((tuple(sorted(pins)), math.prod(2 * end - 1 for end in ends)))
+def _contrast(moves: Sequence[tuple[Corner, Corner]]) -> Contrast:
+    contrast: Contrast = [((), 1)]
+    for start, end in moves:
+        contrast = [
+            (tuple(sorted(corner + pin)), sign * factor)
+            for corner, sign in contrast
+            for pin, factor in ((start, -1), (end, 1))
+        ]
     return contrast
 
 
@@ -77,10 +101,7 @@ def features_of(terms: Sequence[Term]) -> list[Feature]:
 
 
 class Engine(Protocol):
-    @property
-    def name(self) -> str: ...
-
     def local_effects(
-        self, block: Table, plan: Plan, pins: Array, with_predictions: bool
+        self, rows: Rows, plan: Plan, pins: Array, with_predictions: bool
     ) -> tuple[Array, Array | None]:
         """Return the contrasts (contrasts, rows, outputs) and, if asked for, the predictions."""

@@ -132,7 +132,11 @@ class Adapter(ABC):
         """Return the order of levels that the model was trained with, by column position."""
         return {}
 
-    def least_squares(self, weights: Array | None) -> LeastSquares | None:
+    def _vouched_width(self) -> int | None:
+        """Return how many columns `predict` gives, if it is known to give a row the same always."""
+        return None
+
+    def _least_squares(self, weights: Array | None) -> LeastSquares | None:
         return None
 
     def event_times(self) -> Array | None:

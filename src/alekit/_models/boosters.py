@@ -88,6 +88,14 @@ class XGBoostEstimator(Estimator):
     def _raw(self, X: Any) -> Any:
         return self.final.predict(X, output_margin=True)
 
+    def _width(self) -> int | None:
+        sizes = json.loads(self.final.get_booster().save_config())["learner"]["learner_model_param"]
+        return (
+            super()._width()
+            if int(sizes["num_class"]) or self.classes
+            else int(sizes["num_target"])
+        )
+
     def _unfitted_final(self) -> Any:
         # A refit has no validation set, so it takes the rounds that early stopping chose.
         model = super()._unfitted_final()
@@ -120,6 +128,9 @@ class LightGBMEstimator(Estimator):
 
     def _raw(self, X: Any) -> Any:
         return self.final.predict(X, raw_score=True)
+
+    def _width(self) -> int | None:
+        return super()._width() or int(self.final.booster_.num_model_per_iteration())
 
     def _unfitted_final(self) -> Any:
         model = super()._unfitted_final()

@@ -103,7 +103,7 @@ class Estimator(Adapter):
             for name, value in zip(names, row, strict=True)
         }
 
-    def least_squares(self, weights: Array | None) -> LeastSquares | None:
+    def _least_squares(self, weights: Array | None) -> LeastSquares | None:
         final = self.final
         if not is_exactly(final, "sklearn", "LinearRegression") or final.positive:
             return None
@@ -115,6 +115,19 @@ class Estimator(Adapter):
             return np.column_stack([np.ones((len(matrix), int(final.fit_intercept))), matrix])
 
         return LeastSquares(design, weights)
+
+    def _vouched_width(self) -> int | None:
+        is_known = type(self.final).__module__.startswith(_REPEATABLE)
+        return self._width() if is_known and mixing_step(self.steps) is None else None
+
+    def _width(self) -> int | None:
+        final = self.final
+        if self.classes is not None:
+            return len(self.classes)
+        if comes_from(final, "sklearn", "LinearModel"):
+            return len(np.atleast_2d(final.coef_))
+        is_single = comes_from(final, "sklearn", "BaseHistGradientBoosting")
+        return 1 if is_single else getattr(final, "n_outputs_", None)
 
     def _input_names(self) -> Any:
         names = None
@@ -180,6 +193,11 @@ class Estimator(Adapter):
 
 
 _CHECKABLE = ("sklearn", "sksurv", "lightgbm", "xgboost")
+# Trying these on a few rows first would tell nothing new, and would slow small jobs by a third.
+_REPEATABLE = (
+    "sklearn.linear_model", "sklearn.tree", "sklearn.ensemble._forest", "sklearn.ensemble._hist",
+    "lightgbm", "xgboost",
+)  # fmt: skip
 # Regressors with a link have no public method for its scale.
 _RAW_METHODS = ("decision_function", "_linear_predictor", "_raw_predict")
 

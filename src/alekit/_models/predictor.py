@@ -1,147 +1,89 @@
-"""A model, a response scale and the chosen outputs: a table in, a checked matrix out."""
+"""A model, a response scale and the chosen outputs: rows in, a checked matrix out."""
 
-import copy
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from alekit._core.arrays import Array
-from alekit._core.sample import Sample
-from alekit._data.column import objects, sorted_levels
-from alekit._models.adapter import RESPONSES, SURVIVAL_RESPONSES, TIMED_RESPONSES, Adapter
+from alekit._data.column import objects
+from alekit._data.rows import Rows
+from alekit._data.table import Variant
+from alekit._models.adapter import SURVIVAL_RESPONSES, Adapter
 from alekit._models.functions import Function
-from alekit._models.survival import events_and_times
-from alekit._support.checks import as_list, check_choice, listing, unknown
+from alekit._support.checks import listing
 from alekit._support.threads import off_the_cluster
 
 
+@dataclass(frozen=True)
 class Predictor:
-    """Outputs that the model does not announce are learnt from its first answer."""
+    """`outputs.settle` makes one."""
 
-    def __init__(
-        self,
-        adapter: Adapter,
-        response: str,
-        target: Any,
-        times: Any,
-        y: Array | None,
-        y_names: Sequence[Any],
-    ) -> None:
-        check_choice("response", response, ("auto", *RESPONSES))
-        self.adapter = adapter
-        self.response = _chosen_response(adapter, response, y)
-        self.times = _chosen_times(adapter, self.response, times, y)
-        self.classifies = bool(adapter.classes) or "proba" in (adapter.responses[0], self.response)
-        self._guessed = response == "auto" and self.response != adapter.responses[0]
-        self._target = None if target is None else as_list(target)
-        self._y_names = list(y_names)
-        self._y_classes = _distinct(y) if self.classifies and not adapter.classes else []
-        self._forget_outputs()
-        if adapter.classes and (found := _distinct(y)) and not set(found) & set(adapter.classes):
-            raise ValueError(
-                f"y holds {listing(found, 5)}, but the model's classes are "
-                f"{listing(adapter.classes, 5)}. Give y as the model was trained on it."
-            )
-
-    def _forget_outputs(self) -> None:
-        self.labels: list[Any] = []  # of all the model's outputs
-        self.columns: list[int] = []  # the ones explained
-        if known := self.adapter.classes if self.times is None else self.times.tolist():
-            self._learn_outputs(known)
+    adapter: Adapter
+    response: str
+    times: Array | None
+    classifies: bool
+    labels: tuple[Any, ...]  # of all the model's outputs
+    columns: tuple[int, ...]  # the ones explained
+    outcome_name: str | None = None
+    names_classes_by_y: bool = False
+    checks_probabilities: bool = False
 
     @property
-    def outputs(self) -> list[Any]:
-        return [self.labels[column] for column in self.columns]
-
-    @property
-    def outcome_name(self) -> str | None:
-        return str(self._y_names[0]) if len(self._y_names) == 1 else None
-
-    @property
-    def names_classes_by_y(self) -> bool:
-        return self.labels == self._y_classes and isinstance(self.labels[0], str)
+    def outputs(self) -> tuple[Any, ...]:
+        return tuple(self.labels[column] for column in self.columns)
 
     def for_model(self, adapter: Adapter) -> "Predictor":
         """Return the same question put to another model, such as a refit."""
-        other = copy.copy(self)
-        other.adapter = adapter
+        other = replace(self, adapter=adapter)
         if self.response not in adapter.responses:
             if self.response != "predict":
                 raise TypeError(f"A refitted {adapter.name} has no response {self.response!r}.")
-            other.response = adapter.responses[0]
-        if adapter.classes and self.adapter.classes and adapter.classes != self.labels:
-            other._target = self.outputs
-            other._forget_outputs()
+            other = replace(other, response=adapter.responses[0])
+        if adapter.classes and self.adapter.classes and tuple(adapter.classes) != self.labels:
+            if lacking := [label for label in self.outputs if label not in adapter.classes]:
+                raise ValueError(f"A refitted {adapter.name} has no class {listing(lacking)}.")
+            columns = tuple(map(adapter.classes.index, self.outputs))
+            other = replace(other, labels=tuple(adapter.classes), columns=columns)
         return other
 
     def natural(self, *, all_outputs: bool = True) -> "Predictor":
         """Return a predictor on the scale that y can be compared with."""
-        other = copy.copy(self)
+        other = replace(self, columns=tuple(range(len(self.labels)))) if all_outputs else self
         if self.response == "raw" and not isinstance(self.adapter, Function):
-            other.response = self.adapter.responses[0]
-        if all_outputs:
-            other._target, other.columns = other.labels or None, list(range(len(other.labels)))
+            other = replace(other, response=self.adapter.responses[0])
         return other
 
-    def __call__(self, X: Any) -> Array:
-        n_rows = X.shape[0]
-        with off_the_cluster():
-            answer = self.adapter.predict(X, self.response, self.times)
-        matrix = _as_matrix(answer, n_rows)
-        if self.response == "proba" and isinstance(self.adapter, Function):
-            self._check_probabilities(matrix)
-        self.learn(matrix.shape[1], getattr(answer, "columns", []))
-        return self.select(matrix)
+    def __call__(self, rows: Rows, variants: Sequence[Variant] = ({},)) -> Array:
+        """Predict for one changed copy of the rows after another."""
+        return self.of_native(rows.table.stack(variants))
 
-    def _check_probabilities(self, matrix: Array) -> None:
-        is_outside = (np.abs(matrix - 0.5) > 0.5 + 1e-6).any()
-        if self._guessed and not self.labels and (is_outside or matrix.shape[1] > 2):
-            self.response, self.classifies = "predict", False
-        elif is_outside and not self._guessed:
+    def of_native(self, X: Any) -> Array:
+        matrix, _ = ask(self.adapter, X, self.response, self.times)
+        if max(matrix.shape[1], 2 * self.classifies) != len(self.labels):
+            raise ValueError(
+                f"The model returned {matrix.shape[1]} columns where {len(self.labels)} were "
+                f"expected ({listing(self.labels)})."
+            )
+        if self.checks_probabilities and not are_probabilities(matrix):
             raise ValueError(
                 "response='proba', but the model returned values outside 0 to 1. Pass "
                 "response='raw' for scores, or a function that turns them into probabilities."
             )
-
-    def learn(self, width: int, names: Sequence[Any] = ()) -> None:
-        """Name the outputs of a model that gives `width` columns, and check that it always does."""
-        if self.classifies:
-            width = max(width, 2)
-        if not self.labels:
-            known = [self._y_classes if self.classifies else self._y_names, list(names)]
-            lone = ["risk" if self.response == "risk" else "prediction"]
-            self._learn_outputs(next(k for k in [*known, lone, range(width)] if len(k) == width))
-        if width != len(self.labels):
-            raise ValueError(
-                f"The model returned {width} columns where {len(self.labels)} were expected "
-                f"({listing(self.labels)})."
-            )
+        return self.select(matrix)
 
     def select(self, matrix: Array) -> Array:
         """Keep the explained outputs, which are the last axis."""
         if matrix.shape[-1] == len(self.labels):
-            everything = self.columns == list(range(len(self.labels)))
+            everything = self.columns == tuple(range(len(self.labels)))
             return matrix if everything else matrix[..., self.columns]
         # A binary classifier may give the positive class alone.
-        if self.columns == [1]:
+        if self.columns == (1,):
             return matrix
         negative = 1 - matrix if self.response == "proba" else -matrix
         return np.concatenate([negative, matrix], -1)[..., self.columns]
-
-    def _learn_outputs(self, labels: Sequence[Any]) -> None:
-        labels = list(labels)
-        if self._target is None:
-            is_binary = self.classifies and len(labels) == 2
-            columns = [1] if is_binary else list(range(len(labels)))
-        else:
-            for label in self._target or [None]:
-                if label not in labels:
-                    noun = "class" if self.classifies else "output"
-                    raise ValueError(unknown("target", label, labels, noun))
-            columns = list(dict.fromkeys(labels.index(label) for label in self._target))
-        self.columns, self.labels = columns, labels
 
     def observed(self, y: Array | None) -> Array | None:
         """Return y as the explained outputs would predict it, or None if they do not."""
@@ -162,44 +104,16 @@ class Predictor:
             return None
 
 
-def _distinct(y: Array | None) -> list[Any]:
-    if y is None or y.ndim > 1 or y.dtype.names:
-        return []
-    return sorted_levels(pd.Series(y).dropna().unique().tolist())
+def ask(adapter: Adapter, X: Any, response: str, times: Array | None) -> tuple[Array, list[Any]]:
+    """Return all the model's outputs as a matrix, with any names that it gives them."""
+    n_rows = X.shape[0]
+    with off_the_cluster():
+        answer = adapter.predict(X, response, times)
+    return _as_matrix(answer, n_rows), list(getattr(answer, "columns", []))
 
 
-def _chosen_response(adapter: Adapter, response: str, y: Array | None) -> str:
-    if response == "auto":
-        is_binary = isinstance(adapter, Function) and y is not None and len(_distinct(y[:99])) <= 2
-        return "proba" if is_binary and len(_distinct(y)) == 2 else adapter.responses[0]
-    if response not in adapter.responses:
-        raise ValueError(
-            f"response={response!r} is not available for this {adapter.name}. "
-            f"Choose from {listing(adapter.responses)}."
-        )
-    return response
-
-
-def _chosen_times(adapter: Adapter, response: str, times: Any, y: Array | None) -> Array | None:
-    if response not in TIMED_RESPONSES:
-        if times is not None:
-            raise ValueError(
-                f"times applies to survival and cumulative hazard, but the response is "
-                f"{response!r}. Remove times."
-            )
-        return None
-    if times is not None:
-        chosen = np.asarray(as_list(times))
-        if chosen.dtype.kind not in "fiu" or not len(chosen) or not (chosen >= 0).all():
-            raise ValueError(f"times must be numbers, none negative; got {times!r}.")
-        return np.array(list(dict.fromkeys(chosen.tolist())), float)
-    if isinstance(adapter, Function):
-        return None
-    outcome = events_and_times(y)
-    events = adapter.event_times() if outcome is None else outcome[1][outcome[0]]
-    if events is None or not len(events):
-        raise ValueError("There are no event times to choose `times` from. Pass times=[...].")
-    return np.unique(Sample.of(events).interpolated(np.array([0.25, 0.5, 0.75])))
+def are_probabilities(matrix: Array) -> bool:
+    return not (np.abs(matrix - 0.5) > 0.5 + 1e-6).any()
 
 
 def _as_matrix(answer: Any, n_rows: int) -> Array:

@@ -71,7 +71,7 @@ class Statsmodels(Adapter):
         name = inner.endog_names if isinstance(inner.endog_names, str) else None
         if _same_rows(X, own) and inner.endog.ndim == 1:
             # The formula may transform the outcome, so the model's own version is the right one.
-            return X, pd.Series(inner.endog, name=name)
+            return X, pd.Series(inner.endog, getattr(X, "index", None), name=name)
         is_transformed = self._design.spec is not None and "(" in (name or "")
         return X, None if is_transformed else y
 
@@ -145,7 +145,7 @@ class Statsmodels(Adapter):
         params = np.asarray(self.model.params)
         return dict(zip(self._design.names, params, strict=False)) if params.ndim == 1 else {}
 
-    def least_squares(self, weights: Array | None) -> LeastSquares | None:
+    def _least_squares(self, weights: Array | None) -> LeastSquares | None:
         if not is_exactly(self._inner, "statsmodels", "OLS", "WLS"):
             return None
         return LeastSquares(self._design, np.asarray(self._inner.weights, float))

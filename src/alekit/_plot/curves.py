@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from alekit._plot.scales import coordinates, draw_rug, lay_out
+from alekit._core.arrays import Array
+from alekit._plot.scales import coordinates, draw_rug, lay_out, missing_strip
 from alekit._plot.style import BAND_COLOURS, FAINT, INK, line_style, shorten, tidy
+from alekit._plot.view import Height, is_far_from_zero
 from alekit._results.about import About
-from alekit._results.effect import BAND_LEVELS, Effect, Series
+from alekit._results.records import BAND_LEVELS, Series, TermResult
 
 
 def series_label(about: About, series: Series) -> str:
@@ -20,73 +22,92 @@ def series_label(about: About, series: Series) -> str:
 
 def draw_curves(
     ax: Axes,
-    effect: Effect,
+    term: TermResult,
     shown: Sequence[Series],
     inches: float,
-    at_median: bool = False,
-    compared: Effect | None = None,
+    height: Height,
+    compared: TermResult | None = None,
 ) -> dict[str, Any]:
     """Draw the series, and return the legend's entries."""
-    [axis], about = effect.axes, effect.about
-    x, entries = coordinates(axis), {}
+    [axis], n_points = term.axes, len(term.axes[0].points)
+    groups = sorted({series.index[0] for series in shown})
+    counts = term.counts[groups].sum(0)
+    tidy(ax)
+    entries = _draw(
+        ax, term, shown, height, compared, axis.kind, coordinates(axis), slice(n_points)
+    )
+    if axis.has_missing:
+        strip, kind = (
+            missing_strip(ax, "x", counts[-1]),
+            "levels" if axis.kind == "levels" else "dot",
+        )
+        _draw(strip, term, shown, height, compared, kind, np.zeros(1), slice(n_points, None))
+    lay_out(ax, "x", axis, inches, counts[: axis.n_cells])
+    if axis.kind == "bins":
+        draw_rug(ax, "x", axis, groups[0] if len(groups) == 1 else None)
+    elif axis.kind == "values":
+        ax.margins(x=0.08)
+    return entries
+
+
+def _draw(
+    ax: Axes,
+    term: TermResult,
+    shown: Sequence[Series],
+    height: Height,
+    compared: TermResult | None,
+    kind: str,
+    x: Array,
+    nodes: slice,
+) -> dict[str, Any]:
+    about, entries = term.about, {}
     extras: dict[str, Any] = {}
     others = {(s.output, s.group): s for s in compared.series()} if compared else {}
-    tidy(ax)
+    width = 0.8 / len(shown)
     for index, series in enumerate(shown):
-        style, base = line_style(index, len(shown)), series.median if at_median else 0.0
-        if axis.kind == "levels":
-            width = 0.8 / len(shown)
-            at = x + (index + 0.5) * width - 0.4
+        style, values = line_style(index, len(shown)), height.of(series, series.values[nodes])
+        at = x + (index + 0.5) * width - 0.4 if kind in ("levels", "dot") else x
+        if kind == "levels":
+            base = height.of(series, 0.0)
             mark: Any = ax.bar(
-                at, series.values, width, bottom=base, color=style["color"], zorder=2
+                at, values - base, width, bottom=base, color=style["color"], zorder=2
             )
         else:
-            at, marker = x, "o" if axis.kind == "values" else ""
-            [mark] = ax.plot(
-                x, base + series.values, marker=marker, markersize=4, zorder=3, **style
-            )
+            marker = "" if kind == "bins" else "o"
+            [mark] = ax.plot(at, values, marker=marker, markersize=4, zorder=3, **style)
         if len(shown) > 1:
             entries[series_label(about, series)] = mark
         elif compared is not None:
             entries[about.title] = mark
         if series.interval is not None and about.bootstrap is not None:
-            low, high = base + series.interval
-            if axis.kind == "bins":
+            low, high = height.of(series, series.interval[:, nodes])
+            if kind == "bins":
                 mark = ax.fill_between(
                     x, low, high, color=style["color"], alpha=0.22, linewidth=0, zorder=2
                 )
             else:
-                colour = INK if axis.kind == "levels" else style["color"]
+                colour = INK if kind == "levels" else style["color"]
                 mark = ax.vlines(at, low, high, color=colour, linewidth=1, zorder=4)
             extras.setdefault(about.bootstrap.label, mark)
-        if compared is not None and (other := others.get((series.output, series.group))):
-            look: dict[str, Any] = {
-                "linestyle": "--",
-                "color": style["color"] if len(shown) > 1 else "#D55E00",
-            }
-            if axis.kind == "levels":
+        other = others.get((series.output, series.group))
+        if compared is not None and other is not None and len(other.values[nodes]):
+            colour = style["color"] if len(shown) > 1 else "#D55E00"
+            look: dict[str, Any] = {"linestyle": "--", "color": colour}
+            if kind in ("levels", "dot"):
                 look = {"linestyle": "", "marker": "D", "color": INK, "markersize": 4}
-            [mark] = ax.plot(at, base + other.values, zorder=5, **look)
-            note = " (levels)" if axis.kind == "levels" else ""
-            extras.setdefault(compared.about.title + note, mark)
-    for base in {series.median if at_median else 0.0 for series in shown}:
-        ax.axhline(base, color=FAINT, linewidth=0.8, zorder=1)
-    extras |= _draw_bands(ax, shown, at_median)
-
-    counts = np.sum(effect.occupancy if len(shown) > 1 else [shown[0].counts], axis=0)
-    lay_out(ax, "x", axis, inches, counts)
-    if axis.kind == "bins":
-        draw_rug(ax, "x", axis)
-    elif axis.kind == "values":
-        ax.margins(x=0.08)
+            [mark] = ax.plot(at, height.of(series, other.values[nodes]), zorder=5, **look)
+            extras.setdefault(compared.about.title + " (levels)" * (kind == "levels"), mark)
+    for level in {float(height.of(series, 0.0)) for series in shown if not is_far_from_zero(term)}:
+        ax.axhline(level, color=FAINT, linewidth=0.8, zorder=1)
+    extras |= _draw_bands(ax, shown, height)
     ax.use_sticky_edges = False
     ax.margins(y=0.08)
     return entries | extras
 
 
-def _draw_bands(ax: Axes, shown: Sequence[Series], at_median: bool) -> dict[str, Any]:
+def _draw_bands(ax: Axes, shown: Sequence[Series], height: Height) -> dict[str, Any]:
     """Shade the null bands. Overlaid series share the widest."""
-    bands = [s.bands + s.median * at_median for s in shown if s.bands is not None]
+    bands = [height.of(series, series.bands) for series in shown if series.bands is not None]
     if not bands:
         return {}
     lows, highs = np.min(bands, 0)[:, 0], np.max(bands, 0)[:, 1]

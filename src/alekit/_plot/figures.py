@@ -21,9 +21,9 @@ from alekit._plot.style import (
     shorten,
 )
 from alekit._plot.surfaces import cell_values, draw_heat_map, draw_lines, oriented
+from alekit._plot.view import Height, cropped_like, height_for, is_far_from_zero, without_outliers
 from alekit._results.about import About
-from alekit._results.effect import Effect, Series
-from alekit._results.effects import Effects
+from alekit._results.records import Result, Series, TermResult
 from alekit._support.checks import as_list, check_choice, unknown
 
 _MOST_CURVES, _MOST_SURFACES = 60, 12
@@ -35,7 +35,7 @@ _LONE_ZOOM, _COLOUR_BAR, _SIDE_LEGEND, _TURNED_LABELS, _LEVEL_LINE = 1.35, 0.4, 
 
 @dataclass(frozen=True)
 class Panel:
-    effect: Effect
+    effect: TermResult
     shown: Sequence[Series]
     title: str
 
@@ -47,11 +47,11 @@ class Panel:
         return min(max(-(-n_bars // _BARS_PER_PANEL), 1), 3)
 
 
-def panels(effect: Effect, output: Any, facet: bool | None) -> list[Panel]:
-    if output is not None and output not in effect.outputs:
-        raise ValueError(unknown("output", output, effect.outputs, "output"))
+def panels(effect: TermResult, output: Any, facet: bool | None) -> list[Panel]:
+    if output is not None and output not in effect.about.outputs:
+        raise ValueError(unknown("output", output, effect.about.outputs, "output"))
     is_pair = len(effect.axes) > 1
-    effect = oriented(effect) if is_pair else effect
+    effect = without_outliers(oriented(effect) if is_pair else effect)
     shown = [series for series in effect.series() if output is None or series.output == output]
     if facet is None:
         facet = effect.bands is not None or len(shown) > len(COLOURS)
@@ -60,10 +60,9 @@ def panels(effect: Effect, output: Any, facet: bool | None) -> list[Panel]:
     return [Panel(effect, [series], series_label(effect.about, series)) for series in shown]
 
 
-def scale_label(about: About, output: Any, at_median: bool) -> str:
-    what = "Interaction effect" if about.kind == "interactions" else "Effect"
+def scale_label(about: About, output: Any, height: Height) -> str:
     scale = shorten(about.scale(output), 60)
-    return f"Median + effect on {scale}" if at_median else f"{what} on {scale}"
+    return f"Interaction effect on {scale}" if about.kind == "interactions" else height.label(scale)
 
 
 def _colour_limit(shown: Sequence[Panel]) -> float:
@@ -76,10 +75,10 @@ def _draw(
     shown: Sequence[Panel],
     inches: Sequence[float],
     label: str,
-    at_median: bool,
+    height: Height,
     kind: str,
     shared: bool,
-    compare: Effects | None = None,
+    compare: Result | None = None,
 ) -> dict[str, Any]:
     """Draw each panel, and return the entries of one legend for all."""
     check_choice("kind", kind, ("auto", "lines"))
@@ -87,12 +86,13 @@ def _draw(
     for ax, panel, width in zip(axes, shown, inches, strict=True):
         effect, [series, *_] = panel.effect, panel.shown
         if len(effect.axes) == 1:
-            compared = compare.get(effect.term) if compare is not None else None
+            compared = compare.find(effect.name) if compare is not None else None
+            compared = compared and cropped_like(compared, effect)
             if compared is not None and compared.axes[0].texts != effect.axes[0].texts:
                 raise ValueError(
-                    f"compare has another grid for {effect.term!r}. Use one Explainer for both."
+                    f"compare has another grid for {effect.name!r}. Use one Explainer for both."
                 )
-            entries = draw_curves(ax, effect, panel.shown, width, at_median, compared) | entries
+            entries = draw_curves(ax, effect, panel.shown, width, height, compared) | entries
         elif kind == "lines":
             draw_lines(ax, effect, series, width)
         else:
@@ -113,21 +113,22 @@ def _draw(
     return entries
 
 
-def _is_at_median(centre: str, effect: Effect) -> bool:
+def _height(centre: str, shown: Sequence[Panel]) -> Height:
     check_choice("centre", centre, ("zero", "median"))
-    if centre == "median" and len(effect.axes) > 1:
+    if centre == "median" and len(shown[0].effect.axes) > 1:
         raise ValueError("centre='median' applies to curves; an interaction is centred on zero.")
-    return centre == "median"
+    return height_for(centre, [panel.effect for panel in shown])
 
 
-def plot_effect(effect: Effect, ax: Axes | None, output: Any, centre: str, kind: str) -> Axes:
-    at_median, panel = _is_at_median(centre, effect), panels(effect, output, facet=False)[0]
+def plot_term(effect: TermResult, ax: Axes | None, output: Any, centre: str, kind: str) -> Axes:
+    panel = panels(effect, output, facet=False)[0]
     if ax is None:
-        figure = draw_figure([panel], output, at_median, kind)
+        figure = draw_figure([panel], output, centre, kind)
         return figure.axes[0]
-    label = scale_label(effect.about, output, at_median)
+    height = _height(centre, [panel])
+    label = scale_label(effect.about, output, height)
     inches = ax.bbox.width / ax.figure.dpi
-    entries = _draw([ax], [panel], [inches], label, at_median, kind, shared=False)
+    entries = _draw([ax], [panel], [inches], label, height, kind, shared=False)
     if len(effect.axes) == 1 or kind == "lines":
         ax.set_ylabel(shorten(label, 28, 3), **literal(label))
     if len(effect.axes) == 1:
@@ -135,13 +136,13 @@ def plot_effect(effect: Effect, ax: Axes | None, output: Any, centre: str, kind:
     return ax
 
 
-def plot_effects(
-    effects: Effects,
+def plot_result(
+    effects: Result,
     terms: Any = None,
     output: Any = None,
     facet: bool | None = None,
     centre: str = "zero",
-    compare: Effects | None = None,
+    compare: Result | None = None,
     kind: str = "auto",
     sharey: bool = True,
     managed: bool = True,
@@ -149,8 +150,8 @@ def plot_effects(
 ) -> Figure:
     is_pair, note = len(effects.terms[0].axes) > 1, ""
     if terms is not None:
-        is_one_pair = is_pair and isinstance(terms, tuple) and not isinstance(terms[0], tuple)
-        chosen = [effects[term] for term in ([terms] if is_one_pair else as_list(terms))]
+        is_one = isinstance(terms, tuple) and effects.find(terms) is not None
+        chosen = [effects.term(key) for key in ([terms] if is_one else as_list(terms))]
     else:
         most = (_MOST_SURFACES if is_pair else _MOST_CURVES) // len(
             panels(effects.terms[0], output, facet)
@@ -158,13 +159,12 @@ def plot_effects(
         chosen = list(effects.terms)
         if ranked or is_pair or len(chosen) > most:
             chosen = effects.ranked()[: max(most, 1)]
-        if len(chosen) < len(effects):
-            note = f"The {len(chosen)} strongest of {len(effects):,}"
+        if len(chosen) < len(effects.terms):
+            note = f"The {len(chosen)} strongest of {len(effects.terms):,}"
     shown = [panel for effect in chosen for panel in panels(effect, output, facet)]
     if not shown:
         raise ValueError("terms is empty. Name at least one, or pass None.")
-    at_median = _is_at_median(centre, chosen[0])
-    figure = draw_figure(shown, output, at_median, kind, sharey, compare, managed)
+    figure = draw_figure(shown, output, centre, kind, sharey, compare, managed)
     if note:
         figure.suptitle(note, fontsize=LABEL_SIZE)
     return figure
@@ -208,10 +208,10 @@ def _panel_size(
 def draw_figure(
     shown: Sequence[Panel],
     output: Any = None,
-    at_median: bool = False,
+    centre: str = "zero",
     kind: str = "auto",
     shared: bool = True,
-    compare: Effects | None = None,
+    compare: Result | None = None,
     managed: bool = True,
 ) -> Figure:
     about, n_columns = shown[0].effect.about, _column_count(shown)
@@ -230,14 +230,16 @@ def draw_figure(
     figure = new_figure(width * n_columns + 0.7, height + 0.4, managed)
     grid = figure.add_gridspec(n_rows, n_columns)
     axes: list[Axes] = []
+    is_shared = shared and not is_heat_map and not any(is_far_from_zero(p.effect) for p in shown)
     for (row, column), panel in zip(places, shown, strict=True):
-        partner = axes[0] if axes and shared and not is_heat_map else None
+        partner = axes[0] if axes and is_shared else None
         axes.append(figure.add_subplot(grid[row, column : column + panel.width], sharey=partner))
         if partner is not None and column:
             axes[-1].tick_params(labelleft=False)
 
-    label = scale_label(about, output, at_median)
-    entries = _draw(axes, shown, inches, label, at_median, kind, shared, compare)
+    level = _height(centre, shown)
+    label = scale_label(about, output, level)
+    entries = _draw(axes, shown, inches, label, level, kind, shared, compare)
     for ax, (_, column) in zip(axes, places, strict=True):
         if not is_heat_map and column == 0:
             ax.set_ylabel(shorten(label, int(26 * zoom), 3), **literal(label))

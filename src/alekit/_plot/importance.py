@@ -17,15 +17,15 @@ from alekit._plot.style import (
     shorten,
     tidy,
 )
-from alekit._results.effects import Effects
+from alekit._results.records import Result
 from alekit._support.checks import check_choice, check_count
 
 
 def plot_importance(
-    effects: Effects, top: int, statistic: str, managed: bool = True, width: float = 6.0
+    effects: Result, top: int, statistic: str, managed: bool = True, width: float = 6.0
 ) -> Figure:
     check_choice("statistic", statistic, ("aled", "naled"))
-    ranked = sorted(effects.terms, key=lambda effect: -effect.measures[statistic].max())
+    ranked = sorted(effects.terms, key=lambda effect: -effect.statistics[statistic].max())
     shown, about = ranked[: check_count("top", top, 1, 1_000)], effects.about
     labels = [series_label(about, series) for series in shown[0].series()]
     figure = new_figure(width, 1.4 + len(shown) * min(0.14 + 0.1 * len(labels), 0.7), managed)
@@ -37,7 +37,7 @@ def plot_importance(
         return np.array([array.T.ravel() for array in arrays]).T
 
     def measure(suffix: str) -> Array:
-        return column([effect.measures[statistic + suffix] for effect in shown])
+        return column([effect.statistics[statistic + suffix] for effect in shown])
 
     rows = np.arange(len(shown)) + (np.arange(len(labels))[:, None] + 0.5) * thickness - 0.375
     entries: dict[str, Any] = {}
@@ -55,7 +55,7 @@ def plot_importance(
             limits, rows.ravel(), "D", color="white", markeredgecolor=INK, markersize=4.5
         )
 
-    names = [shorten(effect.term, int(width * 6)) for effect in shown]
+    names = [shorten(effect.name, int(width * 6)) for effect in shown]
     ax.set_yticks(range(len(shown)), names, **literal(*names, size=TICK_SIZE))
     ax.set_ylim(len(shown) - 0.4, -0.6)
     ax.set_xlim(left=0)

@@ -9,8 +9,9 @@ from matplotlib import dates, ticker
 from matplotlib.axes import Axes
 
 from alekit._core.arrays import Array
-from alekit._plot.style import INK, TICK_SIZE, literal, shorten
-from alekit._results.effect import Axis
+from alekit._plot.style import FAINT, INK, TICK_SIZE, literal, shorten, tidy
+from alekit._plot.view import CroppedAxis
+from alekit._results.records import Axis
 
 _MOST_LEVEL_LABELS = 60
 _CHARACTERS_PER_INCH = 13
@@ -68,6 +69,17 @@ def lay_out(ax: Axes, which: str, axis: Axis, inches: float, counts: Array | Non
     label = shorten(axis.name, room, 2)
     label += note if len(label) + len(note) <= room else note.replace(" ", "\n", 1)
     ruler.set_label_text(label, **literal(label))
+    if isinstance(axis, CroppedAxis):
+        _add_note(ax, which, shorten(axis.note, int(room * 1.3), 2))
+
+
+def _add_note(ax: Axes, which: str, text: str) -> None:
+    """Write small text beyond an axis's label."""
+    place: dict[str, Any] = {"xy": (0.5, 0), "xytext": (0, -2), "ha": "center", "va": "top"}
+    if which == "y":
+        place = {"xy": (0, 0.5), "xytext": (-2, 0), "ha": "right", "va": "center", "rotation": 90}
+    label, style = getattr(ax, f"{which}axis").label, literal(size=TICK_SIZE - 1)
+    ax.annotate(text, xycoords=label, textcoords="offset points", color=FAINT, **place, **style)
 
 
 def _compress(ax: Axes, which: str, points: Array) -> str:
@@ -123,8 +135,25 @@ def _label_levels(ruler: Any, which: str, axis: Axis, inches: float, counts: Arr
     ruler.set_ticks(coordinates(axis)[every], labels[every], **style, **turn)
 
 
-def draw_rug(ax: Axes, which: str, axis: Axis) -> None:
-    at = coordinates(axis, axis.rug[(axis.rug >= axis.points[0]) & (axis.rug <= axis.points[-1])])
+def missing_strip(ax: Axes, which: str, count: float | None = None) -> Axes:
+    """Return a narrow panel for the missing value, to the right of "x" or on top of "y"."""
+    if which == "x":
+        strip = ax.inset_axes((1.04, 0, 0.12, 1), sharey=ax)
+    else:
+        strip = ax.inset_axes((0, 1.03, 1, 0.08), sharex=ax)
+    tidy(strip)
+    strip.spines["left" if which == "x" else "bottom"].set_visible(False)
+    across = {"left": False, "labelleft": False, "bottom": False, "labelbottom": False}
+    strip.tick_params("y" if which == "x" else "x", which="both", **across)
+    text = "missing" if count is None else f"missing\nn={count:,.0f}"
+    getattr(strip, f"set_{which}ticks")([0], [text], **literal(size=TICK_SIZE - 1))
+    getattr(strip, f"set_{which}lim")(-0.5, 0.5)
+    return strip
+
+
+def draw_rug(ax: Axes, which: str, axis: Axis, group: int | None = None) -> None:
+    rug = axis.rug if group is None or not axis.group_rugs else axis.group_rugs[group]
+    at = coordinates(axis, rug[(rug >= axis.points[0]) & (rug <= axis.points[-1])])
     # One line with gaps is much lighter, in a vector file, than a line per tick.
     along, across = np.repeat(at, 3), np.tile([0, 0.03, np.nan], len(at))
     blended = getattr(ax, f"get_{which}axis_transform")()

@@ -12,9 +12,9 @@ from alekit._plot.curves import series_label
 from alekit._plot.export import figure_bytes
 from alekit._plot.figures import draw_figure, panels
 from alekit._plot.importance import plot_importance
+from alekit._plot.view import without_outliers
 from alekit._report import sentences
-from alekit._results.effect import Effect, Series
-from alekit._results.effects import Effects
+from alekit._results.records import Result, Series, TermResult
 
 _OPEN_CURVES, _RANKED_IN_PLOT = 12, 20
 _PAIRS_DRAWN, _PAIRS_LISTED = 4, 10
@@ -22,9 +22,9 @@ _SERIES_DESCRIBED = 4
 
 
 def render(
-    effects: Effects | None,
-    pairs: Effects | None,
-    dependence: Effects | None,
+    effects: Result | None,
+    pairs: Result | None,
+    dependence: Result | None,
     title: str | None,
     details: dict[str, str],
 ) -> str:
@@ -58,7 +58,7 @@ def render(
     )
 
 
-def _pair_settings(shared: dict[str, str], pairs: Effects | None) -> dict[str, str]:
+def _pair_settings(shared: dict[str, str], pairs: Result | None) -> dict[str, str]:
     own = pairs.about.settings if pairs else {}
     return {f"{name} (pairs)": text for name, text in own.items() if shared.get(name) != text}
 
@@ -69,34 +69,35 @@ def _image(figure: Any) -> dict[str, Any]:
     return {"source": f"data:image/svg+xml;base64,{data}", "width": width, "height": height}
 
 
-def _strongest(effect: Effect) -> list[Series]:
+def _strongest(effect: TermResult) -> list[Series]:
     series = list(effect.series())
-    return [series[i] for i in strongest_first(np.array([s.measures["aled"] for s in series]))]
+    return [series[i] for i in strongest_first(np.array([s.statistics["aled"] for s in series]))]
 
 
-def _ranking(effects: list[Effect]) -> list[dict[str, Any]]:
+def _ranking(effects: list[TermResult]) -> list[dict[str, Any]]:
     """Return a row per term, for its strongest output and group."""
     return [
-        {"term": effect.term, "series": series_label(effect.about, series), **series.measures}
+        {"term": effect.name, "series": series_label(effect.about, series), **series.statistics}
         for effect in effects
         for series in _strongest(effect)[:1]
     ]
 
 
-def _curves(effects: Effects, dependence: Effects | None) -> dict[str, Any]:
+def _curves(effects: Result, dependence: Result | None) -> dict[str, Any]:
     ranked = effects.ranked()
 
-    def card(effect: Effect) -> dict[str, Any]:
-        described = _strongest(effect)[:_SERIES_DESCRIBED]
+    def card(effect: TermResult) -> dict[str, Any]:
+        in_view = without_outliers(effect)
+        described = _strongest(in_view)[:_SERIES_DESCRIBED]
         figure = draw_figure(panels(effect, None, facet=False), compare=dependence, managed=False)
         return {
-            "term": effect.term,
-            "sentences": [sentences.describe(effect, series) for series in described],
-            "left_out": float(effect.left_out.sum()),
+            "term": effect.name,
+            "sentences": [sentences.describe(in_view, series) for series in described],
+            "left_out": effect.n_left_out,
             "image": _image(figure),
         }
 
-    names = ", ".join(effect.term for effect in ranked[:5])
+    names = ", ".join(effect.name for effect in ranked[:5])
     return {
         "about": effects.about,
         "ranking": _ranking(ranked),
@@ -107,23 +108,23 @@ def _curves(effects: Effects, dependence: Effects | None) -> dict[str, Any]:
         "cards": [card(effect) for effect in ranked],
         "explained": []
         if effects.r_squared is None
-        else list(zip(effects.outputs, effects.r_squared, strict=True)),
+        else list(zip(effects.about.outputs, effects.r_squared, strict=True)),
     }
 
 
-def _pairs(pairs: Effects) -> dict[str, Any]:
-    real = [effect for effect in pairs.ranked() if effect.measures["aled"].any()]
+def _pairs(pairs: Result) -> dict[str, Any]:
+    real = [effect for effect in pairs.ranked() if effect.statistics["aled"].any()]
 
-    def card(effect: Effect) -> dict[str, Any]:
+    def card(effect: TermResult) -> dict[str, Any]:
         series = _strongest(effect)[0]
-        low, high = (sentences.number(series.measures[key]) for key in ("aler_min", "aler_max"))
+        low, high = (sentences.number(series.statistics[key]) for key in ("aler_min", "aler_max"))
         figure = draw_figure(panels(effect, series.output, False), series.output, managed=False)
         sentence = (
             f"Beyond their own effects, {' and '.join(effect.features)} together shift the "
             f"{effect.about.scale(series.output)} by {low} to {high}."
         )
         return {
-            "term": effect.term,
+            "term": effect.name,
             "sentences": [sentence],
             "left_out": 0,
             "image": _image(figure),
@@ -131,7 +132,7 @@ def _pairs(pairs: Effects) -> dict[str, Any]:
 
     return {
         "about": pairs.about,
-        "count": len(pairs),
+        "count": len(pairs.terms),
         "ranking": _ranking(real[:_PAIRS_LISTED]),
         "cards": [card(effect) for effect in real[:_PAIRS_DRAWN]],
     }

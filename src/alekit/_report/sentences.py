@@ -6,7 +6,7 @@ import numpy as np
 
 from alekit._core.arrays import Array
 from alekit._results.about import About
-from alekit._results.effect import Axis, Effect, Series
+from alekit._results.records import Axis, Series, TermResult
 
 APPARENT_SCORE = "Score on these rows"
 _ALPHA = 0.05
@@ -34,15 +34,21 @@ def score_text(scores: dict[str, float]) -> str:
     return ", ".join(f"{score_name(k)} {number(v)}" for k, v in scores.items() if np.isfinite(v))
 
 
-def describe(effect: Effect, series: Series) -> str:
+def describe(effect: TermResult, series: Series) -> str:
     about, [axis] = effect.about, effect.axes
-    points = np.flatnonzero(~np.isnan(series.values))
-    values, texts = series.values[points], [_point_texts(axis)[i] for i in points]
+    points, all_texts = (
+        np.flatnonzero(~np.isnan(series.values[: len(axis.points)])),
+        _point_texts(axis),
+    )
+    values, texts = series.values[points], [all_texts[i] for i in points]
     where = f"Where {about.by} is {series.group}, the" if about.groups else "The"
     subject = f"{where} {about.scale(series.output)}"
-    if len(values) < 2 or not values.any():
+    gap = np.nan_to_num(series.values[-1]) if axis.has_missing else 0
+    if not values.any() and not gap:
         return f"{subject} does not change with {axis.name}."
-    if axis.kind == "levels":
+    if len(values) < 2 or not np.ptp(values):
+        shape = f"is the same for all values of {axis.name}"
+    elif axis.kind == "levels":
         top, bottom = texts[values.argmax()], texts[values.argmin()]
         shape = (
             f"is {number(np.ptp(values))} higher when {axis.name} is {top} than when it is {bottom}"
@@ -50,8 +56,11 @@ def describe(effect: Effect, series: Series) -> str:
         shape += ", the widest gap between its levels" if len(values) > 2 else ""
     else:
         shape = _course(axis.name, values, texts)
-    if about.response in ("proba", "survival") and np.ptp(values) > 1:
+    if about.response in ("proba", "survival") and len(values) and np.ptp(values) > 1:
         shape += " (more than 1, as the steps are measured on different rows)"
+    if gap:
+        side = "above" if gap > 0 else "below"
+        shape += f", and is {number(abs(gap))} {side} its average where {axis.name} is missing"
     return f"{subject} {shape}{_verdict(about, series)}."
 
 
@@ -96,7 +105,7 @@ def _course(name: str, values: Array, texts: list[str]) -> str:
 def _verdict(about: About, series: Series) -> str:
     if about.testing is None:
         return ""
-    p, adjusted = series.measures["aled_p"], series.measures["aled_p_holm"]
+    p, adjusted = series.statistics["aled_p"], series.statistics["aled_p_holm"]
     text = p_value(p)
     stated = (
         f"p {text}"

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from alekit._results.effects import Effects
+from alekit._results.effects import Effects, result_of
+from alekit._results.records import Result
 from alekit._support.files import StrPath, atomic_write, check_writable
 
 
@@ -23,24 +24,25 @@ def report(
     title : str, optional
     details : dict, optional
         Further lines for the summary at the top, such as `{"Test score": "AUC 0.81"}`.
+
+    Examples
+    --------
+    >>> alekit.report("ozone.html", explainer.effects(), title="What drives ozone")
     """
     check_writable(path)
-    by_kind: dict[str, Effects] = {}
-    for result in results:
-        if result is None:
+    by_kind: dict[str, Result] = {}
+    for given in results:
+        if given is None:
             continue
-        if not isinstance(result, Effects):
-            raise TypeError(f"report takes results such as effects(); got {type(result).__name__}.")
+        if not isinstance(given, Effects):
+            raise TypeError(f"report takes results such as effects(); got {type(given).__name__}.")
+        result = result_of(given)
         if by_kind.setdefault(result.about.kind, result) is not result:
             raise ValueError(f"report got two results of {result.about.kind}(). Pass one of each.")
     if not by_kind:
         raise ValueError("report needs a result, as in report(path, explainer.effects()).")
-    if (
-        len(
-            {(r.about.model, r.about.n_rows, r.about.response, r.outputs) for r in by_kind.values()}
-        )
-        > 1
-    ):
+    abouts = (result.about for result in by_kind.values())
+    if len({(about.model, about.n_rows, about.response, about.outputs) for about in abouts}) > 1:
         raise ValueError("The results differ in model, data or scale. Take all from one Explainer.")
 
     from alekit._report.page import render

@@ -112,6 +112,10 @@ class About(Frozen):
     seed: int | None = None
     bootstrap: Bootstrap | None = None
     testing: Testing | None = None
+    means: tuple[float, ...] = ()  # of the outcome, per output
+    floors: tuple[float, ...] = ()  # 0 if the outcome is never negative, else minus infinity
+    cancelling: tuple[tuple[str, str], ...] = ()
+    uneven: tuple[str, ...] = ()  # if the curves explain little, the features most to blame
 
     @property
     def title(self) -> str:
@@ -148,4 +152,18 @@ class About(Frozen):
         found = [first, *(line for lines in methods for line in lines)]
         if (self.bootstrap or self.testing) and self.settings["weighted"] == "True":
             found.append("Each row counts as one observation here, whatever its weight.")
+        return found
+
+    def cautions(self) -> list[str]:
+        found = [
+            f"The effects of {first} and {second} are large but mostly cancel, since the two move "
+            "together. Read them as one, or leave one out of the model."
+            for first, second in self.cancelling
+        ]
+        if self.uneven:
+            found.append(
+                "The curves explain little of this model, as its features act together. The "
+                f"effects of {', '.join(self.uneven)} differ most between rows: look at their "
+                "pairs or groups."
+            )
         return found

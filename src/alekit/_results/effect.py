@@ -1,113 +1,90 @@
 """The effect of one feature or one pair."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from alekit._core.arrays import Array
-from alekit._data.labels import as_texts
-from alekit._results.about import About
-from alekit._results.frozen import Frozen
-
-BAND_LEVELS = (0.05, 0.01)
-
-
-@dataclass(frozen=True, eq=False)
-class Axis(Frozen):
-    name: str
-    kind: str  # "bins"; "values" for a few ordered numbers or times; "levels"
-    points: Array  # times are in UTC
-    rug: Array
-    timezone: str | None = None
-
-    @property
-    def texts(self) -> list[str]:
-        return as_texts(self.points, self.timezone)
-
-
-@dataclass(frozen=True)
-class Series:
-    """One output of one group of an effect."""
-
-    output: Any
-    group: Any
-    values: Array
-    interval: Array | None  # (2, *points)
-    counts: Array
-    measures: dict[str, float]
-    bands: Array | None  # (BAND_LEVELS, 2)
-    median: float
+from alekit._results.records import TermResult
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Effect(Frozen):
+class Effect:
     """The effect of one feature (a curve) or of one pair (a surface).
 
-    With `by=`, the arrays `values`, `low`, `high` and `counts` gain a last axis of groups, and
-    a group's values are NaN at grid points that its rows do not reach.
+    With `by=`, the arrays `values`, `missing`, `low`, `high` and `counts` gain a last axis of
+    groups, and a group's values are NaN at grid points that its rows do not reach.
+
+    Examples
+    --------
+    >>> X = pd.DataFrame({"dose": [0, 0, 1, 3, None]})
+    >>> effect = alekit.Explainer(lambda d: 2 * d.dose.fillna(6), X).effects()["dose"]
+    >>> effect.grid, effect.values.ravel(), effect.missing
+    ((array([0., 1., 3.]),), array([-4., -2.,  2.]), array([8.]))
     """
 
-    about: About
-    axes: tuple[Axis, ...]
-    estimate: Array  # (groups, *points, outputs)
-    occupancy: Array  # (groups, *cells)
-    left_out: Array  # (groups,)
-    measures: dict[str, Array]  # columns of `statistics()`, each (groups, outputs)
-    interval: Array | None = None  # (2, groups, *points, outputs)
-    bands: Array | None = None  # (groups, outputs, BAND_LEVELS, 2)
-    thresholds: dict[str, Array] = field(default_factory=dict)  # of aled and naled, at 0.05
+    _term: TermResult
 
     @property
     def features(self) -> tuple[str, ...]:
         """The name of the feature, or of both."""
-        return tuple(axis.name for axis in self.axes)
+        return self._term.features
 
     @property
     def term(self) -> str:
         """The name in `statistics()`; a pair's is "a:b"."""
-        return ":".join(self.features)
+        return self._term.name
 
     @property
     def grid(self) -> tuple[Array, ...]:
         """The bin edges or levels of each feature. Times with a time zone are in UTC."""
-        return tuple(axis.points for axis in self.axes)
+        return tuple(axis.points for axis in self._term.axes)
 
     @property
     def outputs(self) -> tuple[Any, ...]:
         """The explained classes, outputs or survival times."""
-        return self.about.outputs
+        return self._term.about.outputs
 
     @property
     def groups(self) -> tuple[Any, ...]:
         """The groups of `by=`, or ()."""
-        return self.about.groups
+        return self._term.about.groups
 
     @property
     def values(self) -> Array:
         """The centred effect at each grid point; shape: grid sizes, then outputs."""
-        return self._public(self.estimate)
+        return self._groups_last(self._term.at_points(self._term.values))
+
+    @property
+    def missing(self) -> Array | None:
+        """The effect of a missing value, per output. None without gaps, and for a pair.
+
+        `Effects.table()` has its interval and count, and a pair's missing values too.
+        """
+        [axis, *second] = self._term.axes
+        has_one = axis.has_missing and not second
+        return self._groups_last(self._term.values[:, -1]) if has_one else None
 
     @property
     def counts(self) -> Array:
         """Rows (or their weight) in each bin, level or cell."""
-        return self._public(self.occupancy)
+        return self._groups_last(self._term.at_cells(self._term.counts))
 
     @property
     def low(self) -> Array | None:
         """The lower end of the bootstrap interval, shaped like `values`; or None."""
-        return None if self.interval is None else self._public(self.interval[0])
+        return self._end(0)
 
     @property
     def high(self) -> Array | None:
         """The upper end of the bootstrap interval, shaped like `values`; or None."""
-        return None if self.interval is None else self._public(self.interval[1])
+        return self._end(1)
 
     def plot(
         self, ax: Any = None, *, output: Any = None, centre: str = "zero", kind: str = "auto"
     ) -> Any:
-        """Draw the effect, and return the matplotlib axes.
+        """Draw the effect.
 
         Parameters
         ----------
@@ -115,49 +92,39 @@ class Effect(Frozen):
             Where to draw. By default a new figure is made.
         output : label, optional
             Draw only this class, output or time. A surface shows one, by default the first.
-        centre : {"zero", "median"}
-            "median" shifts a curve to the outcome's median.
-        kind : {"auto", "lines"}
-            "lines" draws a level x numeric pair as a line per level, not as a heat map.
+        centre, kind
+            As in `Effects.plot`.
+
+        Returns
+        -------
+        matplotlib axes
+
+        Examples
+        --------
+        >>> explainer.effects()["Wind"].plot().get_xlabel()
+        'Wind'
         """
-        from alekit._plot.figures import plot_effect
+        from alekit._plot.figures import plot_term
 
-        return plot_effect(self, ax, output, centre, kind)
+        return plot_term(self._term, ax, output, centre, kind)
 
-    def _public(self, array: Array) -> Array:
+    def _end(self, index: int) -> Array | None:
+        interval = self._term.interval
+        return (
+            None if interval is None else self._groups_last(self._term.at_points(interval[index]))
+        )
+
+    def _groups_last(self, array: Array) -> Array:
         return np.moveaxis(array, 0, -1) if self.groups else array[0]
 
-    def series(self) -> Iterator[Series]:
-        for k, output in enumerate(self.outputs):
-            for g, group in enumerate(self.groups or [None]):
-                yield Series(
-                    output,
-                    group,
-                    self.estimate[g, ..., k],
-                    None if self.interval is None else self.interval[:, g, ..., k],
-                    self.occupancy[g],
-                    {name: float(values[g, k]) for name, values in self.measures.items()},
-                    None if self.bands is None else self.bands[g, k],
-                    self.about.medians[k],
-                )
-
-    def transposed(self) -> "Effect":
-        return replace(
-            self,
-            axes=self.axes[::-1],
-            estimate=self.estimate.swapaxes(1, 2),
-            occupancy=self.occupancy.swapaxes(1, 2),
-            interval=None if self.interval is None else self.interval.swapaxes(2, 3),
-        )
-
     def __repr__(self) -> str:
+        term, about = self._term, self._term.about
         sizes = " x ".join(
-            f"{len(a.points) - 1} bins" if a.kind == "bins" else f"{len(a.points)} levels"
-            for a in self.axes
+            f"{a.n_cells} {'bins' if a.kind == 'bins' else 'levels'}" for a in term.axes
         )
-        aled, low, high = (self.measures[name] for name in ("aled", "aler_min", "aler_max"))
-        interval = f", with a {self.about.bootstrap.label}" if self.about.bootstrap else ""
+        aled, low, high = (term.statistics[name] for name in ("aled", "aler_min", "aler_max"))
+        interval = f", with a {about.bootstrap.label}" if about.bootstrap else ""
         return (
-            f"<Effect of {self.term} on {self.about.scale()}: {sizes}, from {low.min():.4g} to "
+            f"<Effect of {self.term} on {about.scale()}: {sizes}, from {low.min():.4g} to "
             f"{high.max():.4g}, ALED {aled.max():.4g}{interval}>"
         )

@@ -2,138 +2,184 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from numbers import Integral
 from typing import Any
 
-import numpy as np
-
-from alekit._core.arrays import Array, strongest_first
+from alekit._core.arrays import Array
 from alekit._results import reprs, tables
-from alekit._results.about import About, Bootstrap
+from alekit._results.about import Bootstrap
 from alekit._results.effect import Effect
-from alekit._results.frozen import Frozen
-from alekit._results.storage import write_result
-from alekit._support.checks import unknown
+from alekit._results.records import Result
 from alekit._support.files import StrPath
-
-_IN_REPR = (
-    "term", "output", "group", "aled", "aled_low", "aled_high", "aler_min", "aler_max",
-    "naled", "heterogeneity", "n_missing", "aled_p", "aled_p_holm",
-)  # fmt: skip
-
-
-class UnknownTerm(KeyError, ValueError):
-    """A KeyError, as a mapping must raise, whose message prints without quotes."""
-
-    __str__ = ValueError.__str__
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Effects(Frozen, Mapping[Any, Effect]):
-    """A mapping from term to `Effect`: `fx["Wind"]`, or `ix["Wind", "Temp"]` for a pair."""
+class Effects(Mapping[Any, Effect]):
+    """A mapping from term to `Effect`: `fx["Wind"]`, or `ix["Wind", "Temp"]` for a pair.
 
-    about: About
-    terms: tuple[Effect, ...]
-    r_squared: Array | None = None  # per output
+    Examples
+    --------
+    >>> fx = explainer.effects()
+    >>> list(fx)
+    ['Solar.R', 'Wind', 'Temp', 'Month', 'Day']
+    >>> fx["Month"]
+    <Effect of Month on predicted Ozone: 5 levels, from -5.419 to 6.739, ALED 3.885>
+    """
 
-    @cached_property
-    def _by_features(self) -> dict[tuple[str, ...], Effect]:
-        return {effect.features: effect for effect in self.terms}
+    _result: Result
 
     def __getitem__(self, key: Any) -> Effect:
-        parts = key if isinstance(key, tuple) else (key,)
-        by_position = tuple(f"x{p}" if isinstance(p, Integral) else str(p) for p in parts)
-        for names in (tuple(map(str, parts)), by_position, (str(key),)):
-            if names in self._by_features:
-                return self._by_features[names]
-            if names[::-1] in self._by_features:
-                return self._by_features[names[::-1]].transposed()
-        for effect in self.terms:
-            if effect.term == key:
-                return effect
-        raise UnknownTerm(unknown("key", key, list(self), "term"))
+        return Effect(self._result.term(key))
 
     def __iter__(self) -> Iterator[Any]:
-        return (e.features[0] if len(e.axes) == 1 else e.features for e in self.terms)
+        return iter(self._result.keys())
 
     def __len__(self) -> int:
-        return len(self.terms)
+        return len(self._result.terms)
 
     @property
     def engine(self) -> str:
         """The engine that ran: "trees" or "predict"."""
-        return self.about.engine
+        return self._result.about.engine
 
     @property
     def engine_reason(self) -> str:
         """Why that engine ran."""
-        return self.about.engine_reason
+        return self._result.about.engine_reason
 
     @property
     def outputs(self) -> tuple[Any, ...]:
         """The explained classes, outputs or survival times."""
-        return self.about.outputs
+        return self._result.about.outputs
 
     @property
     def explained_variance(self) -> float | Array | None:
         """R-squared of the summed curves against the model's predictions.
 
-        A number, or an array if there are several outputs. None for pairs.
+        A number, or an array if there are several outputs. None for pairs. It is negative if the
+        curves fit the predictions worse than a constant does.
         """
-        if self.r_squared is None or len(self.r_squared) > 1:
-            return self.r_squared
-        return float(self.r_squared[0])
+        shares = self._result.r_squared
+        return shares if shares is None or len(shares) > 1 else float(shares[0])
+
+    @property
+    def notes(self) -> list[str]:
+        """What the printed result says above its table: how it was made, and what to distrust."""
+        return reprs.notes(self._result)
 
     def table(self) -> Any:
-        """Return one row per term, output, group and grid point, in the library of X.
+        """Return the effects as a long table.
 
-        The columns are `feature, output, x, level, ale, count`; `feature2, x2, level2` for pairs;
-        `group` with `by=`; `low, high` with a bootstrap. `x` is empty for text levels, and `level`
-        for binned numbers. A bin's `count` stands at its upper edge.
+        Returns
+        -------
+        table
+            In the library of X, with one row per term, output, group and grid point. The columns
+            are `feature, output, x, level, ale, count`; `feature2, x2, level2` for pairs; `group`
+            with `by=`; `low, high` with a bootstrap. `x` is empty for text levels, and `level` for
+            binned numbers. A bin's `count` stands at its upper edge. A feature with gaps has one
+            more row, whose `level` is "(missing)".
+
+        Examples
+        --------
+        >>> explainer.effects("Month").table().round(1).head(2)
+          feature output    x level  ale  count
+        0   Month  Ozone  5.0     5  6.7     24
+        1   Month  Ozone  6.0     6  3.7      9
         """
-        return tables.values_table(self.terms).frame(self.about.library)
+        return self._frame(tables.values_table(self._result.terms))
 
     def statistics(self) -> Any:
-        """Return one row per term, output and group, strongest first.
+        """Return the size of each effect.
 
-        The columns are `term, output, aled, aler_min, aler_max, naled, naler_min, naler_max,
-        heterogeneity, n_missing`; `<stat>_low, <stat>_high` with a bootstrap; `<stat>_p` and
-        `aled_p_holm` with p-values. `n_missing` counts the rows left out of the term: missing,
-        infinite, or outside your own edges.
+        Returns
+        -------
+        table
+            One row per term, output and group, strongest first. The columns are `term, output,
+            aled, aler_min, aler_max, naled, naler_min, naler_max, heterogeneity, n_missing`;
+            `<stat>_low, <stat>_high` with a bootstrap; `<stat>_p` and `aled_p_holm` with p-values.
+            `n_missing` counts the rows that are missing, infinite, or outside your own edges.
+
+        Notes
+        -----
+        `aled` is the mean absolute effect over the rows, and `aler_min` to `aler_max` its range.
+        The `n` forms are in percentile points of the outcome.
+
+        References
+        ----------
+        Okoli, C. (2023). Statistical inference using machine learning and classical techniques
+        based on accumulated local effects (ALE). arXiv:2310.09877.
+
+        Examples
+        --------
+        >>> explainer.effects().statistics()[["term", "aled"]].round(1).head(2)
+           term  aled
+        0  Temp  14.6
+        1  Wind   9.4
         """
-        return tables.statistics_table(self.terms).frame(self.about.library)
+        return self._frame(tables.statistics_table(self._result.terms))
 
     def regions(self) -> Any:
-        """Return the stretches of each feature below, inside or above the 0.05 null band."""
-        if self.about.testing is None:
+        """Return the stretches of each feature that are clearly low or high.
+
+        Returns
+        -------
+        table
+            One row per stretch that lies "below", "inside" or "above" the 0.05 null band.
+
+        Examples
+        --------
+        >>> null = explainer.null_distribution("Temp")
+        >>> explainer.effects("Temp", p_values=null).regions().region.tolist()
+        ['below', 'inside', 'above']
+        """
+        if self._result.about.testing is None:
             raise ValueError("regions() needs a null band. Call effects(p_values=True).")
-        return tables.regions_table(self.terms).frame(self.about.library)
+        return self._frame(tables.regions_table(self._result.terms))
 
     def scores(self) -> Any:
-        """Return the model's apparent, out-of-bag and .632 scores from a refitting bootstrap."""
+        """Return how well the model predicts, from a refitting bootstrap.
+
+        Returns
+        -------
+        table
+            One row per score, with its `apparent`, `out_of_bag` and `point_632` values, and the
+            interval `low, high` of the out-of-bag one.
+
+        Examples
+        --------
+        >>> explainer.effects("Wind", bootstrap=20).scores().score.tolist()
+        ['mae', 'rmse']
+        """
         return self._validated("scores", self._refitted("scores").scores)
 
     def coefficients(self) -> Any:
-        """Return the model's coefficients, with intervals from a refitting bootstrap."""
+        """Return the model's coefficients, with intervals from a refitting bootstrap.
+
+        Returns
+        -------
+        table
+            The columns are `term, estimate, low, high`.
+
+        Examples
+        --------
+        >>> explainer.effects("Wind", bootstrap=20).coefficients().term.tolist()
+        ['intercept', 'Solar.R', 'Wind', 'Temp', 'Month', 'Day']
+        """
         return self._validated("coefficients", self._refitted("coefficients").coefficients)
 
-    def _refitted(self, what: str) -> Bootstrap:
-        if self.about.bootstrap is None or not self.about.bootstrap.refit:
-            raise ValueError(
-                f"{what}() needs refits. Call effects(bootstrap=100), with refit=True."
-            )
-        return self.about.bootstrap
-
-    def _validated(self, what: str, columns: dict[str, Array]) -> Any:
-        if not columns:
-            raise ValueError(f"This {self.about.model} has no {what} that alekit can read.")
-        return tables.Columns(dict(columns)).frame(self.about.library)
-
     def ranked(self) -> list[Effect]:
-        """Return the effects, strongest first."""
-        sizes = np.array([effect.measures["aled"].max() for effect in self.terms])
-        return [self.terms[index] for index in strongest_first(sizes)]
+        """Return the effects in order of size.
+
+        Returns
+        -------
+        list of Effect
+            The largest `aled` comes first.
+
+        Examples
+        --------
+        >>> explainer.effects().ranked()[0].term
+        'Temp'
+        """
+        return [Effect(term) for term in self._result.ranked()]
 
     def plot(
         self,
@@ -146,7 +192,7 @@ class Effects(Frozen, Mapping[Any, Effect]):
         kind: str = "auto",
         sharey: bool = True,
     ) -> Any:
-        """Draw a panel per term, and return the matplotlib figure.
+        """Draw a panel per term.
 
         Parameters
         ----------
@@ -158,44 +204,84 @@ class Effects(Frozen, Mapping[Any, Effect]):
             True gives each output and group its own panel; False overlays them. By default they
             are overlaid, unless there are null bands or more than ten.
         centre : {"zero", "median"}
-            "median" shifts the curves to the outcome's median.
+            "median" shifts the curves to the outcome's median. If that would give impossible
+            values, as for an outcome that is mostly 0, it takes the mean, and the axis says so.
         compare : Effects, optional
             Curves to draw as dashed lines beside these, such as `partial_dependence()`.
         kind : {"auto", "lines"}
             "lines" draws level x numeric pairs as a line per level, not as heat maps.
         sharey : bool
             Whether all curves share one y axis, and all surfaces one colour scale.
-        """
-        from alekit._plot.figures import plot_effects
 
-        return plot_effects(self, terms, output, facet, centre, compare, kind, sharey)
+        Returns
+        -------
+        matplotlib figure
+
+        Examples
+        --------
+        >>> len(explainer.effects().plot(["Wind", "Temp"]).axes)
+        2
+        """
+        from alekit._plot.figures import plot_result
+
+        other = None if compare is None else compare._result
+        return plot_result(self._result, terms, output, facet, centre, other, kind, sharey)
 
     def plot_importance(self, *, top: int = 50, statistic: str = "aled") -> Any:
-        """Draw the `top` terms by "aled" or "naled", with any intervals and null thresholds.
+        """Draw the terms as bars, strongest first, with any intervals and null thresholds.
 
-        Returns the matplotlib figure.
+        Parameters
+        ----------
+        top : int
+            How many terms to draw.
+        statistic : {"aled", "naled"}
+
+        Returns
+        -------
+        matplotlib figure
+
+        Examples
+        --------
+        >>> len(explainer.effects().plot_importance(top=3).axes[0].patches)
+        3
         """
         from alekit._plot.importance import plot_importance
 
-        return plot_importance(self, top, statistic)
+        return plot_importance(self._result, top, statistic)
 
     def save(self, path: StrPath) -> None:
-        """Write the result to one file, which `alekit.load` reads."""
-        write_result(path, self)
+        """Write the result to one file, whole or not at all, which `alekit.load` reads.
 
-    def _summary(self) -> tuple[list[str], dict[str, Array]]:
-        lines, columns = self.about.lines(), tables.statistics_table(self.terms).arrays
-        if self.r_squared is not None:
-            shares = ", ".join(f"{max(share, 0):.1%}" for share in self.r_squared)
-            lines.append(f"The curves explain {shares} of the variance of the predictions.")
-        hidden = {"output": len(self.outputs) == 1, "n_missing": not columns["n_missing"].any()}
-        return lines, {n: columns[n] for n in _IN_REPR if n in columns and not hidden.get(n)}
+        Examples
+        --------
+        >>> explainer.effects().save("ozone.alekit")
+        """
+        from alekit._storage.files import write_record
 
-    def as_text(self, most_rows: int | None) -> str:
-        return reprs.as_text(*self._summary(), most_rows)
+        write_record(path, self._result)
+
+    def _frame(self, columns: tables.Columns) -> Any:
+        return columns.frame(self._result.about.library)
+
+    def _refitted(self, what: str) -> Bootstrap:
+        bootstrap = self._result.about.bootstrap
+        if bootstrap is None or not bootstrap.refit:
+            raise ValueError(
+                f"{what}() needs refits. Call effects(bootstrap=100), with refit=True."
+            )
+        return bootstrap
+
+    def _validated(self, what: str, columns: dict[str, Array]) -> Any:
+        if not columns:
+            raise ValueError(f"This {self._result.about.model} has no {what} that alekit can read.")
+        return self._frame(tables.Columns(dict(columns)))
 
     def __repr__(self) -> str:
-        return reprs.as_text(*self._summary())
+        return reprs.as_text(*reprs.summary(self._result))
 
     def _repr_html_(self) -> str:
-        return reprs.as_html(*self._summary())
+        return reprs.as_html(*reprs.summary(self._result))
+
+
+def result_of(effects: Effects) -> Result:
+    return effects._result

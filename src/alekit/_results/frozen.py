@@ -23,6 +23,8 @@ def _frozen(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         value = value.view()
         value.flags.writeable = False
+    elif type(value) is tuple and value and isinstance(value[0], np.ndarray):
+        value = tuple(map(_frozen, value))
     elif type(value) is dict:
         value = FrozenDict({key: _frozen(item) for key, item in value.items()})
     return value

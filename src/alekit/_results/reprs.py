@@ -6,8 +6,29 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from alekit._core.arrays import Array
+from alekit._results.records import Result
+from alekit._results.tables import statistics_table
 
 _ROWS_SHOWN = 30
+_COLUMNS_SHOWN = (
+    "term", "output", "group", "aled", "aled_low", "aled_high", "aler_min", "aler_max",
+    "naled", "heterogeneity", "n_missing", "aled_p", "aled_p_holm",
+)  # fmt: skip
+
+
+def notes(result: Result) -> list[str]:
+    lines = result.about.lines()
+    if result.r_squared is not None:
+        shares = ", ".join(f"{share:.1%}" for share in result.r_squared)
+        lines.append(f"The curves explain {shares} of the variance of the predictions.")
+    return lines + result.about.cautions()
+
+
+def summary(result: Result) -> tuple[list[str], dict[str, Array]]:
+    columns = statistics_table(result.terms).arrays
+    hidden = {"output": len(result.about.outputs) == 1, "n_missing": not columns["n_missing"].any()}
+    shown = (name for name in _COLUMNS_SHOWN if name in columns and not hidden.get(name))
+    return notes(result), {name: columns[name] for name in shown}
 
 
 def _shown(

@@ -10,7 +10,7 @@ import pandas as pd
 from alekit._core.arrays import Array, strongest_first
 from alekit._data.column import objects
 from alekit._data.frames import make_frame
-from alekit._results.effect import Axis, Effect, Series
+from alekit._results.records import Axis, Series, TermResult
 
 
 @dataclass
@@ -51,6 +51,13 @@ class _Coordinates:
             self.zone = axes[0].timezone
 
     def of(self, axis: Axis) -> tuple[Array, Array]:
+        """Return `x` and `level` for each point, and for any missing value."""
+        x, level = self._of_points(axis)
+        if not axis.has_missing:
+            return x, level
+        return np.append(x, np.full(1, None, self.dtype)), np.append(level, axis.missing_text)
+
+    def _of_points(self, axis: Axis) -> tuple[Array, Array]:
         points, is_time = axis.points, axis.points.dtype.kind in "mM"
         has_text = axis.kind != "bins" or is_time
         texts = objects(axis.texts if has_text else [None] * len(points))
@@ -61,8 +68,11 @@ class _Coordinates:
         return points.astype(self.dtype), texts
 
 
-def _keys(effect: Effect, series: Series, n_rows: int) -> dict[str, Array]:
-    keys = {"output": (effect.outputs, series.output), "group": (effect.groups, series.group)}
+def _keys(effect: TermResult, series: Series, n_rows: int) -> dict[str, Array]:
+    keys = {
+        "output": (effect.about.outputs, series.output),
+        "group": (effect.about.groups, series.group),
+    }
     return {
         name: label_column(labels)[np.full(n_rows, labels.index(label))]
         for name, (labels, label) in keys.items()
@@ -70,17 +80,17 @@ def _keys(effect: Effect, series: Series, n_rows: int) -> dict[str, Array]:
     }
 
 
-def _point_counts(effect: Effect, series: Series) -> Array:
+def _point_counts(effect: TermResult, series: Series) -> Array:
     """Put each bin's count on its upper edge."""
     return np.pad(series.counts, [(int(axis.kind == "bins"), 0) for axis in effect.axes])
 
 
-def values_table(effects: Sequence[Effect]) -> Columns:
+def values_table(effects: Sequence[TermResult]) -> Columns:
     suffixes = ["", "2"][: len(effects[0].axes)]
     coordinates = [_Coordinates(e.axes[i] for e in effects) for i in range(len(suffixes))]
 
-    def pieces(effect: Effect) -> Iterable[dict[str, Array]]:
-        indices = np.indices([len(axis.points) for axis in effect.axes]).reshape(len(suffixes), -1)
+    def pieces(effect: TermResult) -> Iterable[dict[str, Array]]:
+        indices = np.indices(effect.values.shape[1:-1]).reshape(len(suffixes), -1)
         grid = {}
         for suffix, axis, index, maker in zip(
             suffixes, effect.axes, indices, coordinates, strict=True
@@ -99,20 +109,20 @@ def values_table(effects: Sequence[Effect]) -> Columns:
     return Columns(_joined(piece for effect in effects for piece in pieces(effect)), zones)
 
 
-def statistics_table(effects: Sequence[Effect]) -> Columns:
+def statistics_table(effects: Sequence[TermResult]) -> Columns:
     first = effects[0]
-    n_groups, n_outputs = first.measures["aled"].shape
+    n_groups, n_outputs = first.statistics["aled"].shape
     term, group, output = np.indices((len(effects), n_groups, n_outputs)).reshape(3, -1)
     arrays = {
-        "term": objects([effect.term for effect in effects])[term],
-        "output": label_column(first.outputs)[output],
+        "term": objects([effect.name for effect in effects])[term],
+        "output": label_column(first.about.outputs)[output],
     }
-    if first.groups:
-        arrays["group"] = label_column(first.groups)[group]
-    for name in first.measures:
-        arrays[name] = np.array([effect.measures[name] for effect in effects]).ravel()
+    if first.about.groups:
+        arrays["group"] = label_column(first.about.groups)[group]
+    for name in first.statistics:
+        arrays[name] = np.array([effect.statistics[name] for effect in effects]).ravel()
         if name == "heterogeneity":
-            arrays["n_missing"] = np.array([effect.left_out for effect in effects])[term, group]
+            arrays["n_missing"] = np.array([effect.n_missing for effect in effects])[term, group]
     order = strongest_first(arrays["aled"])
     return Columns({name: column[order] for name, column in arrays.items()})
 
@@ -125,18 +135,20 @@ def band_sides(series: Series) -> Array:
     return sides
 
 
-def regions_table(effects: Sequence[Effect]) -> Columns:
+def regions_table(effects: Sequence[TermResult]) -> Columns:
     coordinates = _Coordinates(effect.axes[0] for effect in effects)
 
-    def piece(effect: Effect, series: Series) -> dict[str, Array]:
+    def piece(effect: TermResult, series: Series) -> dict[str, Array]:
         points = np.flatnonzero(~np.isnan(series.values))
         sides = band_sides(series)[points]
-        starts = np.flatnonzero(np.diff(sides, prepend=2))
-        first, last = points[starts], points[np.flatnonzero(np.diff(sides, append=2))]
+        # The missing value is a stretch of its own.
+        runs = sides + 4 * (points == len(effect.axes[0].points))
+        starts = np.flatnonzero(np.diff(runs, prepend=2))
+        first, last = points[starts], points[np.flatnonzero(np.diff(runs, append=2))]
         x, level = coordinates.of(effect.axes[0])
         rows_below = np.cumsum([0, *_point_counts(effect, series)])
         return {
-            "feature": np.full(len(starts), effect.term, object),
+            "feature": np.full(len(starts), effect.name, object),
             **_keys(effect, series, len(starts)),
             "region": objects(["below", "inside", "above"])[sides[starts] + 1],
             "x_start": x[first],

@@ -1,4 +1,4 @@
-"""The walk may change the speed, never the answer: compare it with the model before use."""
+"""Compare the trees as they were read with the model, where a misreading would show."""
 
 from typing import Any
 
@@ -8,17 +8,13 @@ import pandas as pd
 from alekit._core.arrays import Array
 from alekit._data.column import Coding
 from alekit._data.containers import as_table, take_rows
-from alekit._data.source import Partition
-from alekit._engines.plan import Plan
-from alekit._engines.predict import PredictEngine
+from alekit._engines.check import compare
 from alekit._engines.trees.engine import TreeEngine
-from alekit._engines.trees.ensemble import FIRST_SET, Unsupported
+from alekit._engines.trees.ensemble import FIRST_SET
 from alekit._models.registry import adapt
 
 _SPLITS_PROBED = 24
 _DEEPEST_PROBE = 4
-_ROWS_WALKED = 6
-_TERMS_WALKED = 40
 
 
 def check_reading(engine: TreeEngine, prepared_grid: Any) -> None:
@@ -26,33 +22,9 @@ def check_reading(engine: TreeEngine, prepared_grid: Any) -> None:
     _, estimator = engine.predictor.adapter.unwrapped()
     probes = _probes(engine, prepared_grid)
     found = engine.evaluate(probes)
-    expected = engine.predictor.for_model(adapt(estimator))(probes)
-    _compare(engine, found, expected, expected, "predictions on and beside its thresholds")
-
-
-def check_effects(engine: TreeEngine, rows: Partition, plan: Plan) -> None:
-    """Compare a few real rows' predictions and local effects with the predict engine's."""
-    positions = [rows.positions(feature) for feature in plan.features]
-    chosen = np.unique(
-        [
-            *np.linspace(0, len(rows) - 1, _ROWS_WALKED).astype(int),
-            *[at.argmin() for at in positions if at.min() < 0][:_ROWS_WALKED],
-        ]
-    )
-    some = Plan(plan.features, plan.terms[:: -(-len(plan.terms) // _TERMS_WALKED)])
-    block, pins = rows.table.take(chosen), some.pins([at[chosen] for at in positions])
-    expected, predictions = PredictEngine(engine.predictor).local_effects(block, some, pins, True)
-    found, own = engine.local_effects(block, some, pins, True)
-    assert predictions is not None and own is not None
-    scale = np.append(predictions, expected)
-    _compare(engine, own, predictions, scale, "predictions on real rows")
-    _compare(engine, found, expected, scale, "local effects on real rows")
-
-
-def _compare(engine: TreeEngine, found: Array, expected: Array, scale: Array, what: str) -> None:
-    gap = np.abs(found - expected).max(initial=0)
-    if not gap <= engine.reading.tolerance * np.abs(scale).max():
-        raise Unsupported(f"the walk differs from the model's own {what} (by {gap:.3g})")
+    expected = engine.predictor.for_model(adapt(estimator)).of_native(probes)
+    allowed = engine.reading.tolerance * np.abs(expected).max()
+    compare(found, expected, allowed, "predictions on and beside its thresholds")
 
 
 def _probes(engine: TreeEngine, grid: Any) -> Any:

@@ -18,7 +18,7 @@ def grid_rows(table: Table, features: Sequence[Feature]) -> Table:
     """Return copies of the first row, the k-th with every feature at its k-th grid point."""
     points = np.arange(max(1, *(feature.grid.n_points for feature in features)))
     copies = table.take(np.zeros_like(points))
-    moved = _pinned(features, lambda feature: np.minimum(points, feature.grid.n_steps))
+    moved = _pinned(features, lambda feature: np.minimum(points, feature.grid.n_points - 1))
     return as_table(copies.stack([moved]))
 
 

@@ -1,18 +1,18 @@
 """Local effects of a tree ensemble, from one walk."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from alekit._core.arrays import Array, spans
-from alekit._data.feature import Feature
+from alekit._data.rows import Rows
 from alekit._data.table import Table
+from alekit._engines.job import Job
 from alekit._engines.plan import Plan, Tick
 from alekit._engines.trees.columns import Columns
 from alekit._engines.trees.ensemble import UNOWNED, Ensemble, Reading
-from alekit._engines.trees.walk import Slots, pack, walk
+from alekit._engines.trees.walk import Slots, make_block, pack, walk
 from alekit._models.predictor import Predictor
 from alekit._support.threads import thread_map
 
@@ -32,24 +32,13 @@ class TreeEngine:
     columns: Columns
     n_threads: int
     tick: Tick | None = None
-    name = "trees"
 
     @classmethod
-    def of(
-        cls,
-        predictor: Predictor,
-        reading: Reading,
-        features: Sequence[Feature],
-        grid: Table,
-        prepared_grid: Any,
-        n_threads: int,
-    ) -> "TreeEngine":
-        steps, _ = predictor.adapter.unwrapped()
-        columns = Columns.of(steps, reading.encode, features, grid, prepared_grid)
-        predictor.learn(len(reading.base))
-        return cls(
-            predictor, replace(reading, chunks=()), pack(reading, n_threads), columns, n_threads
-        )
+    def of(cls, job: Job, reading: Reading, grid: Table, prepared_grid: Any) -> "TreeEngine":
+        steps, _ = job.predictor.adapter.unwrapped()
+        columns = Columns.of(steps, reading.encode, job.plan.features, grid, prepared_grid)
+        ensemble = pack(reading, job.n_threads)
+        return cls(job.predictor, replace(reading, chunks=()), ensemble, columns, job.n_threads)
 
     def response(self, margins: Array) -> Array:
         link = self.reading.link
@@ -58,41 +47,39 @@ class TreeEngine:
     def evaluate(self, prepared: Any) -> Array:
         """Return the ensemble's predictions for the estimator's own input."""
         matrix = np.asarray(self.reading.encode(prepared), float)
-        nobody = np.full(matrix.shape[1], UNOWNED, np.int32)
-        no_pins, no_slots = np.empty((0, 0), np.int16), Slots.of(Plan([], []), linked=False)
-        margins, _ = walk(
-            self.ensemble, self.reading.base, matrix, matrix, nobody, no_pins, no_slots
-        )
+        nobody, plan = np.full(matrix.shape[1], UNOWNED), Plan({}, [])
+        block = make_block(matrix, matrix[:0], nobody, plan, plan.no_pins(len(matrix)))
+        margins, _ = walk(self.ensemble, self.reading.base, block, Slots.of(plan, linked=False))
         return self.response(margins)
 
     def local_effects(
-        self, block: Table, plan: Plan, pins: Array, with_predictions: bool
+        self, rows: Rows, plan: Plan, pins: Array, with_predictions: bool
     ) -> tuple[Array, Array | None]:
         slots = Slots.of(plan, linked=self.reading.link is not None)
-        predictions = np.empty((len(block), len(self.predictor.columns)))
+        predictions = np.empty((len(rows), len(self.predictor.outputs)))
         effects = np.empty((len(plan.contrasts), *predictions.shape))
-        for part in spans(len(block), _MATRIX_CELLS // self.columns.at_points.shape[1]):
-            self._fill(block.block(part), pins[:, part], slots, effects[:, part], predictions[part])
+        for part in spans(len(rows), _MATRIX_CELLS // self.columns.at_points.shape[1]):
+            results = effects[:, part], predictions[part]
+            self._fill(rows.take(part).table, plan, pins[:, part], slots, *results)
             if self.tick is not None:
                 self.tick((part.stop - part.start) * len(plan.terms))
         return effects, predictions
 
     def _fill(
-        self, table: Table, pins: Array, slots: Slots, effects: Array, predictions: Array
+        self,
+        table: Table,
+        plan: Plan,
+        pins: Array,
+        slots: Slots,
+        effects: Array,
+        predictions: Array,
     ) -> None:
         matrix = self.columns.matrix(table)
         owners = self.columns.owners(table, matrix)
 
         def fill(rows: slice) -> None:
-            margins, changes = walk(
-                self.ensemble,
-                self.reading.base,
-                np.asarray(matrix[rows], float),
-                self.columns.at_points,
-                owners,
-                pins[:, rows],
-                slots,
-            )
+            block = make_block(matrix[rows], self.columns.at_points, owners, plan, pins[:, rows])
+            margins, changes = walk(self.ensemble, self.reading.base, block, slots)
             predictions[rows] = self.response(margins)
             if slots.corners is not None:
                 slots.contrasts(margins, changes, self.response, effects[:, rows])

@@ -20,10 +20,6 @@ SPLIT = np.dtype([("threshold", "f8"), ("column", "u4"), ("rule", "u4"), ("child
 Link = Callable[[Array], Array]
 
 
-class Unsupported(Exception):
-    """The walk cannot stand in for this model. The message says why."""
-
-
 class Size(NamedTuple):
     """What a model costs, known without reading it. Times are core-seconds on a current CPU."""
 

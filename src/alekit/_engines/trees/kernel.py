@@ -1,103 +1,343 @@
 """The tree walk, compiled by Numba.
 
-Pinning a feature changes a row's leaf only if the pin *diverges*: at some split on the row's
-path it goes the other way. So for each tree:
+A *pin* puts one feature of a row at a grid point. That changes the row's leaf only if the pin
+*diverges*: at some split on the row's way it goes to the other side. Take the row a = 4, b = 7,
+with a pinned down to 2 or up to 6, and b pinned down to 5 or up to 9:
 
-1. send all rows to their own leaves, noting the splits where a pin diverges;
-2. start a *path* on the other side of each pin's first divergence, and follow it to its leaf;
-3. for pairs, do the same once more with the divergences of other pins along those paths.
+                     a > 3            the row goes right, but pin a=2 goes left:
+                   /       \\          a path for a=2 starts at "b > 6"
+              b > 6         b > 8     the row goes left, but pin b=9 goes right:
+              /   \\         /   \\     a path for b=9 starts at the leaf 40
+            10     20     30     40
+             :      :      :      :
+      a=2, b=5    a=2   the row  b=9
 
-With f(p) the leaf under pin p, a pin's change is f(p) - f(). If p diverges before q, the pair's
-change is [f(p, q) - f(p)] - [f(q) - f()], and each bracket is zero unless its path exists.
+Pins a=6 and b=5 never leave the row's way, and cost nothing. So for each tree:
 
-The hot loops avoid branches that depend on the data, and index with unsigned integers, for
-which Numba emits no check for negative indices.
+1. `_route_rows` sends all rows to their own leaves, and starts a path where a pin first diverges.
+2. `_follow_paths` takes those paths to their leaves. For pairs, it starts a further path where a
+   pin of another feature diverges from one of them (b=5 from a=2), and then follows these too.
+3. `_add_leaves` adds up the changes. With f(p) the leaf under pin p, a pin's change is f(p) - f().
+   If p diverges before q, the pair's change is [f(p, q) - f(p)] - [f(q) - f()], and each bracket
+   is zero unless its path exists: for a=2 with b=9, that is 0 - (40 - 30).
+
+The hot loops avoid branches that depend on the data: they write an entry in any case, and count it
+only if it is wanted. They index with unsigned integers, which Numba does not check for a sign.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 
 from alekit._core.arrays import Array
-from alekit._engines.trees.ensemble import FIRST_SET, NAN_RIGHT, SPLIT
+from alekit._engines.trees.compiling import bundle, dense, entry, inlined, step, strided
+from alekit._engines.trees.ensemble import FIRST_SET, NAN_RIGHT, SPLIT, Ensemble
 
-F = TypeVar("F", bound=Callable[..., Any])
 u64: Any = np.uint64
+NONE, NO_ROOM = -1, -1
+PATHS_AT_ONCE = 256
 
-# The first paths are the rows' own. `earlier` chains the pins that diverged before this one,
-# and `latest` is the head of that chain for a pin that diverges from this path next.
-# `seen` has bit (pin % 64) set for each pin in the chain.
+# The feature that moves a column, and its pins: from `first` up to `stop`.
+OWNER = np.dtype([("feature", "u4"), ("first", "u4"), ("stop", "u4")])
+# Rounded to 32 bits. NaN if the row has a missing value, as no comparison then holds.
+RANGE = np.dtype([("lowest", "f4"), ("highest", "f4")])
 PATH = np.dtype(
     [
-        ("seen", "u8"),
-        *((name, "i4") for name in ("row", "pin", "parent", "earlier", "latest")),
+        ("row", "u4"),
+        ("pin", "u4"),
+        ("feature", "u4"),
+        ("at", "u4"),  # where in `values` the pin puts the row
+        ("parent", "u4"),  # the path that it diverged from
+        # A list links the pins that left the row's way before: this path's, and its next child's.
+        ("earlier", "i4"),
+        ("latest", "i4"),
+        ("seen", "u8"),  # has bit (pin % 64) set for each pin in the list from `latest`
     ],
     align=True,
 )
-NONE = -1
-PATHS_AT_ONCE = 256
-_TOP_KEY = u64(2**31 - 1)
 
 
-def _compiled(*signature: Any) -> Callable[[F], F]:
-    """Compile now, for this one signature. Left alone, Numba compiles again for each layout."""
-
-    def decorate(function: F) -> F:
-        try:
-            return cast(F, numba.njit([signature], nogil=True, cache=True)(function))
-        except RuntimeError:  # there is no writable folder for the cache
-            return cast(F, numba.njit([signature], nogil=True)(function))
-
-    return decorate
+class Block(NamedTuple):
+    values: Array  # (columns, rows and then grid points)
+    ranges: Array  # (columns, rows): the RANGE of a row's own and pinned values
+    owners: Array  # (columns,) OWNER
+    pinned: Array  # (pins, rows): where in `values` the pin puts the row
 
 
-def _dense(dtype: Any, n_axes: int = 1) -> Any:
-    return numba.types.Array(numba.from_dtype(np.dtype(dtype)), n_axes, "C")
+class Totals(NamedTuple):
+    margins: Array  # (rows, outputs)
+    changes: Array  # (slots, rows, outputs)
+    slots: Array  # (pins, 2): the slot and sign of a pin's change
+    pair_slots: Array  # (pins, pins, 2), or empty without pairs
 
 
-def _strided(dtype: Any, n_axes: int = 1) -> Any:
-    return _dense(dtype, n_axes).copy(layout="A", readonly=True)
+class Scratch(NamedTuple):
+    paths: Array  # PATH; the first are the rows' own
+    nodes: Array  # where each path is
+    lists: Array  # of rows or paths
+    stack: Array
 
 
-def _inlined(function: F) -> F:
-    return cast(F, numba.njit(forceinline=True, _nrt=False)(function))
+_BLOCK = bundle(Block, dense("f8", 2), dense(RANGE, 2), dense(OWNER), dense("u4", 2))
 
 
-def _helper(function: F) -> F:
-    # Helpers allocate nothing, so they can do without reference counts.
-    return cast(F, numba.njit(_nrt=False)(function))
+@inlined
+def _goes_right(value: float, split: Any, sets: Array) -> Any:
+    rule = split["rule"]
+    if value != value:
+        return rule == NAN_RIGHT if rule < FIRST_SET else sets[rule + 1] != 0
+    if rule < FIRST_SET:
+        return value > split["threshold"]
+    if value <= -1 or value >= 32.0 * sets[rule]:
+        return False
+    code = int(value)
+    return (sets[rule + 2 + (code >> 5)] >> (code & 31)) & 1 != 0
 
 
-@_compiled(
-    *[_strided("i8")] * 3,
-    _strided("f8"),
-    _strided("u4"),
-    _strided("f8", 2),
-    numba.float64,
-    _dense(SPLIT),
-    _dense("f8", 2),
-    numba.int64,
-    numba.int64,
-    _dense("i4"),
-)
-def pack(
-    left: Array,
-    right: Array,
-    column: Array,
-    threshold: Array,
-    rule: Array,
-    values: Array,
-    scale: float,
-    splits: Array,
-    leaves: Array,
-    first_split: int,
-    first_leaf: int,
-    places: Array,
+@inlined
+def _branch_off(
+    split: Any, is_right: Any, origin: Any, sets: Array, block: Block, scratch: Scratch, count: Any
+) -> Any:
+    """Start a path for each pin that first leaves the path `origin` here. Return the new count."""
+    paths, column = scratch.paths, split["column"]
+    parent, owner = paths[origin], block.owners[column]
+    row = parent["row"]
+    # Written as `for`, this short loop would be unrolled, and slower.
+    pin = u64(owner["first"])
+    while pin < u64(owner["stop"]):
+        at = block.pinned[pin, row]
+        value = block.values[column, at]
+        latest, seen, bit = parent["latest"], parent["seen"], u64(1) << (pin & u64(63))
+        is_first = seen & bit == u64(0)
+        if len(block.pinned) > 64 and not is_first:
+            before = latest
+            while before >= 0 and paths[before]["pin"] != pin:
+                before = paths[before]["earlier"]
+            is_first = before < 0
+        starts = u64(is_first) & (u64(_goes_right(value, split, sets)) ^ u64(is_right))
+        path, scratch.nodes[count] = paths[count], split["children"][u64(not is_right)]
+        path["row"], path["pin"], path["parent"] = row, pin, origin
+        path["feature"], path["at"] = owner["feature"], at
+        path["earlier"], path["latest"], path["seen"] = latest, latest, seen
+        parent["latest"] = latest ^ ((np.int64(count) ^ latest) & -np.int64(starts))
+        parent["seen"] = seen | starts << (pin & u64(63))
+        count += starts
+        pin += u64(1)
+    return count
+
+
+@inlined
+def _rounded_threshold(split: Any) -> Any:
+    return np.float32(split["threshold"] if split["rule"] < FIRST_SET else np.nan)
+
+
+@inlined
+def _sieve(ranges: Array, split: Any, rows: Array, span: Any, low: Any, unsure: Any) -> Any:
+    """Sort out the rows whose whole range lies on one side, which is nearly all of them.
+
+    Return where the lists of left, right and unsure rows go on.
+    """
+    threshold = _rounded_threshold(split)
+    high = low + span[1] - span[0] - u64(1)
+    for index in range(span[0], span[1]):
+        row = rows[index]
+        is_left = u64(ranges[row]["highest"] < threshold)
+        is_right = u64(ranges[row]["lowest"] > threshold)
+        rows[low] = rows[high] = rows[unsure] = row
+        low += is_left
+        high -= is_right
+        unsure += u64(1) - is_left - is_right
+    return low, high, unsure
+
+
+@step
+def _route_rows(splits: Array, sets: Array, root: int, block: Block, scratch: Scratch) -> Any:
+    """Send every row to its own leaf. Return the number of paths, or NO_ROOM.
+
+    A node's rows are a span in one of the first two thirds of `rows`. Its children's go to the
+    same span of the other, the left child's from the front and the right child's from the back.
+    """
+    n_rows, rows, stack = block.ranges.shape[1], scratch.lists, scratch.stack
+    for row in range(u64(n_rows)):
+        rows[row] = row
+    stack[0, 0], stack[0, 1], stack[0, 2] = root, 0, n_rows
+    top, n_paths, first_unsure = u64(1), u64(n_rows), u64(2 * n_rows)
+    while top:
+        top -= u64(1)
+        node, start, length = stack[top, 0], stack[top, 1], stack[top, 2]
+        span = u64(start), u64(start + length)
+        if node < 0:
+            for index in range(span[0], span[1]):
+                scratch.nodes[rows[index]] = node
+            continue
+        split, target = splits[u64(node)], start + n_rows if start < n_rows else start - n_rows
+        column = split["column"]
+        low, high, unsure = _sieve(
+            block.ranges[column], split, rows, span, u64(target), first_unsure
+        )
+        n_pins = u64(block.owners[column]["stop"] - block.owners[column]["first"])
+        if n_paths + (unsure - first_unsure) * n_pins >= u64(len(scratch.paths)):
+            return NO_ROOM
+        for index in range(first_unsure, unsure):
+            row = rows[index]
+            is_right = _goes_right(block.values[column, row], split, sets)
+            rows[low] = rows[high] = row
+            low += u64(not is_right)
+            high -= u64(is_right)
+            n_paths = _branch_off(split, is_right, u64(row), sets, block, scratch, n_paths)
+        n_left = np.int64(low) - target
+        for side, first, size in ((1, target + n_left, length - n_left), (0, target, n_left)):
+            stack[top, 0], stack[top, 1], stack[top, 2] = split["children"][side], first, size
+            top += u64(size > 0)
+    return np.int64(n_paths)
+
+
+@inlined
+def _under_pin(path: Any, feature: Any, otherwise: Any) -> Any:
+    """Return where in `values` the path's pin puts the row, if it is a pin of this feature."""
+    return otherwise + (u64(path["at"]) - otherwise) * u64(path["feature"] == feature)
+
+
+@inlined
+def _is_unsure(span: Any, split: Any) -> Any:
+    threshold = _rounded_threshold(split)
+    return not ((span["highest"] < threshold) | (span["lowest"] > threshold))
+
+
+@step
+def _follow_paths(
+    splits: Array, sets: Array, start: int, stop: int, branch: bool, block: Block, scratch: Scratch
+) -> Any:
+    """Take these paths to their leaves. Return the number of paths, or NO_ROOM.
+
+    Many paths advance in turn, one split each, so that their memory loads overlap.
+    """
+    paths, nodes, active = scratch.paths, scratch.nodes, scratch.lists
+    n_paths, has_two_pins = u64(stop), start > block.ranges.shape[1]
+    for first in range(start, stop, PATHS_AT_ONCE):
+        n_active = u64(min(PATHS_AT_ONCE, stop - first))
+        for slot in range(n_active):
+            active[slot] = u64(first) + slot
+        while n_active:
+            # In a loop of its own, this does not make each step below wait for the one before.
+            n_listed, n_active = n_active, u64(0)
+            for slot in range(n_listed):
+                active[n_active] = number = active[slot]
+                n_active += u64(nodes[number] >= 0)
+            for slot in range(n_active):
+                number = active[slot]
+                path, split = paths[number], splits[u64(nodes[number])]
+                column, row = split["column"], u64(path["row"])
+                feature = block.owners[column]["feature"]
+                at = _under_pin(path, feature, row)
+                if has_two_pins:
+                    at = _under_pin(paths[path["parent"]], feature, at)
+                is_right = _goes_right(block.values[column, at], split, sets)
+                nodes[number] = split["children"][u64(is_right)]
+                if branch and _is_unsure(block.ranges[column, row], split) & (
+                    path["feature"] != feature
+                ):
+                    if n_paths + u64(len(block.pinned)) >= u64(len(paths)):
+                        return NO_ROOM
+                    n_paths = _branch_off(
+                        split, is_right, u64(number), sets, block, scratch, n_paths
+                    )
+    return np.int64(n_paths)
+
+
+@inlined
+def _add_change(
+    changes: Array, slot: int, sign: int, row: Any, at: Any, leaves: Array, new: int, old: int
 ) -> None:
+    """Add the change from one leaf to another to the outputs from `at` on."""
+    # A loop that the compiler cannot count is not vectorised, which would slow a lone output.
+    output = u64(0)
+    while True:
+        change = leaves[u64(~new), output] - leaves[u64(~old), output]
+        changes[u64(slot), row, at + output] += sign * change
+        output += u64(1)
+        if output >= u64(leaves.shape[1]):
+            return
+
+
+@step
+def _add_leaves(
+    leaves: Array, at: Any, n_single: int, n_paths: int, totals: Totals, scratch: Scratch
+) -> None:
+    """Add up one tree's leaves, and clear the rows' lists of pins for the next tree."""
+    margins, changes, slots, pair_slots = totals
+    paths, nodes, n_rows = scratch.paths, scratch.nodes, u64(len(margins))
+    for output in range(u64(leaves.shape[1])):
+        for row in range(n_rows):
+            margins[row, at + output] += leaves[u64(~nodes[row]), output]
+    for index in range(n_rows, u64(n_single)):
+        row, pin, leaf = paths[index]["row"], paths[index]["pin"], nodes[index]
+        paths[row]["latest"], paths[row]["seen"] = NONE, 0
+        _add_change(changes, slots[pin, 0], slots[pin, 1], row, at, leaves, leaf, nodes[row])
+        before = paths[index]["earlier"] if len(pair_slots) else NONE
+        while before >= 0:
+            other, before = paths[before]["pin"], paths[before]["earlier"]
+            slot, sign = pair_slots[pin, other, 0], pair_slots[pin, other, 1]
+            _add_change(changes, slot, -sign, row, at, leaves, leaf, nodes[row])
+    for index in range(u64(n_single), u64(n_paths)):
+        row, pin, parent = paths[index]["row"], paths[index]["pin"], paths[index]["parent"]
+        other = paths[parent]["pin"]
+        slot, sign = pair_slots[pin, other, 0], pair_slots[pin, other, 1]
+        _add_change(changes, slot, sign, row, at, leaves, nodes[index], nodes[parent])
+
+
+@entry(
+    bundle(Ensemble, dense(SPLIT), dense("u4"), dense("f8", 2), dense("i4"), dense("u4")),
+    _BLOCK,
+    bundle(Totals, dense("f8", 2), dense("f8", 3), dense("i4", 2), dense("i4", 3)),
+    bundle(Scratch, dense(PATH), dense("i4"), dense("u4"), dense("i8", 2)),
+    numba.int64,
+)
+def walk(ensemble: Ensemble, block: Block, totals: Totals, scratch: Scratch, first: int) -> int:
+    """Add the trees from `first` on to `totals`. Return the first that `scratch` cannot hold."""
+    splits, sets, leaves, roots, first_outputs = ensemble
+    n_rows, with_pairs = len(totals.margins), len(totals.pair_slots) > 0
+    for tree in range(first, len(roots)):
+        n_paths = n_single = _route_rows(splits, sets, roots[tree], block, scratch)
+        start = n_rows
+        while start < n_paths:
+            stop, branch = n_paths, with_pairs and start == n_rows
+            n_paths = _follow_paths(splits, sets, start, stop, branch, block, scratch)
+            start = stop
+        if n_paths == NO_ROOM:
+            return tree
+        _add_leaves(leaves, u64(first_outputs[tree]), n_single, n_paths, totals, scratch)
+    return len(roots)
+
+
+@entry(_BLOCK)
+def find_ranges(block: Block) -> None:
+    values, ranges, owners, pinned = block
+    for column in range(u64(len(values))):
+        for row in range(u64(ranges.shape[1])):
+            lowest = highest = total = values[column, row]
+            for pin in range(u64(owners[column]["first"]), u64(owners[column]["stop"])):
+                value = values[column, pinned[pin, row]]
+                lowest = value if value < lowest else lowest
+                highest = value if value > highest else highest
+                total += value
+            found = ranges[column, row]
+            found["lowest"] = lowest if total == total else total
+            found["highest"] = highest if total == total else total
+
+
+@entry(
+    numba.types.Tuple([*[strided("i8")] * 3, strided("f8"), strided("u4"), strided("f8", 2)]),
+    numba.types.UniTuple(numba.int64, 2),
+    dense("i4"),
+    dense(SPLIT),
+    dense("f8", 2),
+)
+def pack(nodes: Any, firsts: tuple[int, int], places: Array, splits: Array, leaves: Array) -> None:
     """Copy a library's nodes into `splits` and `leaves`; `places` gets each node's new index."""
-    n_splits, n_leaves = first_split, first_leaf
+    left, right, column, threshold, rule, values = nodes
+    n_splits, n_leaves = firsts
     for node in range(len(left)):
         is_leaf = left[node] < 0
         places[node] = ~n_leaves if is_leaf else n_splits
@@ -106,379 +346,9 @@ def pack(
     for node in range(len(left)):
         if places[node] < 0:
             for output in range(values.shape[1]):
-                leaves[~places[node], output] = values[node, output] * scale
+                leaves[~places[node], output] = values[node, output]
         else:
             split = splits[places[node]]
-            split["threshold"] = threshold[node]
-            split["column"] = column[node]
+            split["threshold"], split["column"] = threshold[node], column[node]
             split["rule"] = rule[node]
-            split["children"][0] = places[left[node]]
-            split["children"][1] = places[right[node]]
-
-
-@_inlined
-def _key(value: float) -> Any:
-    """Return 31 bits that never fall as the value rises."""
-    # Adding zero turns -0 into 0.
-    bits = np.float32(np.float32(value) + np.float32(0)).view(np.int32)
-    return u64((bits ^ ((bits >> 31) & 0x7FFFFFFF)) + 2**31) >> u64(1)
-
-
-@_compiled(
-    *[_strided("f8", 2)] * 2, _dense("i4"), _strided("i2", 2), _dense("f8", 3), _dense("u8", 2)
-)
-def spread(
-    matrix: Array, at_points: Array, owners: Array, pins: Array, cube: Array, ranges: Array
-) -> None:
-    """Fill `cube` with each cell's value pinned down, pinned up and its own.
-
-    `ranges` gets a key just above all three in its upper half, and the lowest in its lower half.
-    """
-    for column in range(u64(matrix.shape[1])):
-        owner = owners[column]
-        for row in range(u64(matrix.shape[0])):
-            down = up = own = matrix[row, column]
-            if owner >= 0:
-                below, above = pins[u64(2 * owner), row], pins[u64(2 * owner + 1), row]
-                down = at_points[u64(below), column] if below >= 0 else own
-                up = at_points[u64(above), column] if above >= 0 else own
-            cube[column, row, 0], cube[column, row, 1], cube[column, row, 2] = down, up, own
-            lowest, highest = _key(min(down, up, own)), _key(max(down, up, own)) + u64(1)
-            is_odd = np.isnan(down + up + own)
-            ranges[column, row] = _TOP_KEY << u64(32) if is_odd else highest << u64(32) | lowest
-
-
-@_inlined
-def _goes_right(value: float, threshold: float, rule: int, sets: Array) -> Any:
-    if value != value:
-        return rule == NAN_RIGHT if rule < FIRST_SET else sets[rule + 1] != 0
-    if rule < FIRST_SET:
-        return value > threshold
-    if value <= -1 or value >= 32.0 * sets[rule]:
-        return False
-    code = int(value)
-    return (sets[rule + 2 + (code >> 5)] >> (code & 31)) & 1 != 0
-
-
-@_inlined
-def _directions(cube: Array, split: Any, row: Any, sets: Array) -> Any:
-    """Return where the row's own value goes, and whether each of its pins goes the other way."""
-    column, threshold, rule = split["column"], split["threshold"], split["rule"]
-    down, up, own = cube[column, row, 0], cube[column, row, 1], cube[column, row, 2]
-    if rule < FIRST_SET and not np.isnan(down + up + own):
-        is_right = u64(own > threshold)
-        return is_right, u64(down > threshold) ^ is_right, u64(up > threshold) ^ is_right
-    is_right = u64(_goes_right(own, threshold, rule, sets))
-    down_right, up_right = (
-        _goes_right(down, threshold, rule, sets),
-        _goes_right(up, threshold, rule, sets),
-    )
-    return is_right, u64(down_right) ^ is_right, u64(up_right) ^ is_right
-
-
-@_inlined
-def _event(node: Any, is_right: Any, down: Any, up: Any, path: Any) -> Any:
-    """Pack that, at this split, the path went this way and these pins the other."""
-    return (u64(node) * u64(8) + is_right * u64(4) + down * u64(2) + up) << u64(32) | path
-
-
-@_inlined
-def _sieve(
-    ranges: Array, split: Any, rows: Array, start: Any, stop: Any, low: Any, unsure: Any
-) -> Any:
-    """Sort out the rows whose whole range lies on one side, which is nearly all of them.
-
-    Return where the lists of left, right and unsure rows go on.
-    """
-    # Adding this sets the top bit of each half of a range whose key is above the threshold's.
-    bias = (_TOP_KEY - _key(split["threshold"])) * u64(2**32 + 1)
-    bias = bias if split["rule"] < FIRST_SET else u64(2**63)
-    high = low + stop - start - u64(1)
-    for index in range(start, stop):
-        row = rows[index]
-        compared = ranges[row] + bias
-        may_go_right, is_right = compared >> u64(63), (compared >> u64(31)) & u64(1)
-        rows[low] = rows[high] = rows[unsure] = row
-        low += u64(1) - may_go_right
-        high -= is_right
-        unsure += may_go_right - is_right
-    return low, high, unsure
-
-
-@_helper
-def _route_rows(
-    splits: Array,
-    sets: Array,
-    root: int,
-    cube: Array,
-    ranges: Array,
-    rows: Array,
-    stack: Array,
-    nodes: Array,
-    events: Array,
-) -> int:
-    """Send every row to its own leaf. Return the number of events, or -1 if they do not fit.
-
-    A node's rows are a span in one of the first two thirds of `rows`. Its children's go to the
-    same span of the other, the left child's from the front and the right child's from the back.
-    """
-    n_rows = cube.shape[1]
-    for row in range(u64(n_rows)):
-        rows[row] = row
-    stack[0], stack[1], stack[2] = root, 0, n_rows
-    top, n_events, first_unsure = u64(3), u64(0), u64(2 * n_rows)
-    while top:
-        top -= u64(3)
-        node, start, count = stack[top], stack[top + u64(1)], stack[top + u64(2)]
-        if node < 0:
-            for index in range(u64(start), u64(start + count)):
-                nodes[rows[index]] = node
-            continue
-        if np.int64(n_events) + count >= len(events):
-            return -1
-        split, target = splits[u64(node)], start + n_rows if start < n_rows else start - n_rows
-        low, high, unsure = _sieve(
-            ranges[split["column"]],
-            split,
-            rows,
-            u64(start),
-            u64(start + count),
-            u64(target),
-            first_unsure,
-        )
-        for index in range(first_unsure, unsure):
-            row = rows[index]
-            is_right, down, up = _directions(cube, split, row, sets)
-            rows[low] = rows[high] = row
-            low += u64(1) - is_right
-            high -= is_right
-            events[n_events] = _event(node, is_right, down, up, row)
-            n_events += down | up
-        n_left = np.int64(low) - target
-        for child, first, length in ((1, target + n_left, count - n_left), (0, target, n_left)):
-            stack[top], stack[top + u64(1)], stack[top + u64(2)] = (
-                split["children"][child],
-                first,
-                length,
-            )
-            top += u64(3) * u64(length > 0)
-    return int(np.int64(n_events))
-
-
-@_helper
-def _branch_off(
-    splits: Array,
-    owners: Array,
-    events: Array,
-    paths: Array,
-    nodes: Array,
-    n_paths: int,
-    shares_bits: bool,
-) -> int:
-    """Start a path wherever a pin diverges for the first time. Return the new number of paths."""
-    for event in events:
-        split, index = splits[event >> u64(35)], event & u64(0xFFFFFFFF)
-        is_right, down, up = (
-            (event >> u64(34)) & u64(1),
-            (event >> u64(33)) & u64(1),
-            (event >> u64(32)) & u64(1),
-        )
-        parent, leaf, node = paths[index], nodes[index], split["children"][u64(1) - is_right]
-        pin = 2 * owners[split["column"]] + 1 - np.int64(down)
-        for _ in range(down + up):
-            latest, seen, bit = parent["latest"], parent["seen"], u64(1) << u64(pin & 63)
-            is_new = (seen & bit) == 0
-            if shares_bits and not is_new:
-                before = latest
-                while before >= 0 and paths[before]["pin"] != pin:
-                    before = paths[before]["earlier"]
-                is_new = before < 0
-            # A repeat starts at its parent's leaf, so it adds nothing. Skipping it would be slower.
-            path, nodes[u64(n_paths)] = paths[u64(n_paths)], leaf + (node - leaf) * is_new
-            path["row"], path["pin"], path["parent"] = parent["row"], pin, index
-            path["earlier"], path["latest"], path["seen"] = latest, latest, seen
-            parent["latest"], parent["seen"] = latest + (n_paths - latest) * is_new, seen | bit
-            n_paths += 1
-            pin += 1
-    return n_paths
-
-
-@_helper
-def _follow(
-    splits: Array,
-    sets: Array,
-    cube: Array,
-    owners: Array,
-    paths: Array,
-    nodes: Array,
-    start: int,
-    stop: int,
-    active: Array,
-    events: Array,
-    n_pins: int,
-    with_events: bool,
-) -> int:
-    """Take these paths to their leaves. Return the number of events, or -1 if they do not fit.
-
-    Many paths advance in turn, one split each, so that their memory loads overlap.
-    """
-    n_events = u64(0)
-    for first in range(start, stop, PATHS_AT_ONCE):
-        n_active = u64(0)
-        for index in range(u64(first), u64(min(first + PATHS_AT_ONCE, stop))):
-            active[n_active] = index
-            n_active += u64(nodes[index] >= 0)
-        while n_active:
-            if n_events + n_active >= u64(len(events)):
-                return -1
-            for slot in range(n_active):
-                number = active[slot]
-                path, node = paths[number], u64(nodes[number])
-                split, row, pin = splits[node], u64(path["row"]), path["pin"]
-                column, threshold, rule = split["column"], split["threshold"], split["rule"]
-                # A feature that the path pins is at that pin's side; any other at its own value.
-                owner = owners[column]
-                side = 2 - (2 - (pin & 1)) * (owner == pin >> 1)
-                if n_pins == 2:
-                    other = paths[u64(path["parent"])]["pin"]
-                    side -= (2 - (other & 1)) * (owner == other >> 1)
-                is_right = _goes_right(cube[column, row, u64(side)], threshold, rule, sets)
-                if with_events:
-                    own, down, up = _directions(cube, split, row, sets)
-                    events[n_events] = _event(node, own, down, up, number)
-                    n_events += (down | up) & u64(side == 2)
-                nodes[number] = split["children"][u64(is_right)]
-            # In a loop of its own, this does not make each step above wait for the one before.
-            n_going = u64(0)
-            for slot in range(n_active):
-                active[n_going] = number = active[slot]
-                n_going += u64(nodes[number] >= 0)
-            n_active = n_going
-    return int(np.int64(n_events))
-
-
-@_inlined
-def _add(
-    changes: Array, slot: int, sign: int, row: Any, at: Any, leaves: Array, new: int, old: int
-) -> None:
-    """Add the change from one leaf to another to the outputs from `at` on."""
-    if leaves.shape[1] == 1:
-        changes[u64(slot), row, at] += sign * (leaves[u64(~new), 0] - leaves[u64(~old), 0])
-        return
-    for output in range(u64(leaves.shape[1])):
-        change = leaves[u64(~new), output] - leaves[u64(~old), output]
-        changes[u64(slot), row, at + output] += sign * change
-
-
-@_helper
-def _collect(
-    paths: Array,
-    nodes: Array,
-    n_single: int,
-    n_paths: int,
-    leaves: Array,
-    at: Any,
-    slots: Array,
-    pair_slots: Array,
-    margins: Array,
-    changes: Array,
-) -> None:
-    """Add up one tree's leaves, and clear the rows' chains for the next tree."""
-    n_rows = u64(len(margins))
-    for output in range(u64(leaves.shape[1])):
-        totals, values = margins[:, at + output], leaves[:, output]
-        for row in range(n_rows):
-            totals[row] += values[u64(~nodes[row])]
-    for index in range(n_rows, u64(n_single)):
-        path = paths[index]
-        row, pin = u64(path["row"]), u64(path["pin"])
-        paths[row]["latest"], paths[row]["seen"] = NONE, 0
-        _add(changes, slots[pin, 0], slots[pin, 1], row, at, leaves, nodes[index], nodes[row])
-        before = path["earlier"] if len(pair_slots) else NONE
-        while before >= 0:
-            other, before = u64(paths[before]["pin"]), paths[before]["earlier"]
-            slot, sign = pair_slots[pin, other, 0], pair_slots[pin, other, 1]
-            _add(changes, slot, -sign, row, at, leaves, nodes[index], nodes[row])
-    for index in range(u64(n_single), u64(n_paths)):
-        path = paths[index]
-        row, pin, parent = u64(path["row"]), u64(path["pin"]), u64(path["parent"])
-        other = u64(paths[parent]["pin"])
-        slot, sign = pair_slots[pin, other, 0], pair_slots[pin, other, 1]
-        _add(changes, slot, sign, row, at, leaves, nodes[index], nodes[parent])
-
-
-@_compiled(
-    _dense(SPLIT),
-    _dense("u4"),
-    _dense("f8", 2),
-    _dense("i4"),
-    _dense("i4"),
-    _dense("f8", 3),
-    _dense("u8", 2),
-    _dense("i4"),
-    _dense("i4", 2),
-    _dense("i4", 3),
-    _dense("f8", 2),
-    _dense("f8", 3),
-    _dense("u4"),
-    _dense("i8"),
-    _dense(PATH),
-    _dense("i4"),
-    _dense("u8"),
-)
-def walk(
-    splits: Array,
-    sets: Array,
-    leaves: Array,
-    roots: Array,
-    first_outputs: Array,
-    cube: Array,
-    ranges: Array,
-    owners: Array,
-    slots: Array,
-    pair_slots: Array,
-    margins: Array,
-    changes: Array,
-    rows: Array,
-    stack: Array,
-    paths: Array,
-    nodes: Array,
-    events: Array,
-) -> int:
-    """Add each tree's leaves to `margins`, and its pins' changes to their slots of `changes`.
-
-    The last five arguments are scratch space; `nodes` holds where each path is. Return how many
-    trees were done before that space ran out.
-    """
-    n_rows, with_pairs, shares_bits = cube.shape[1], len(pair_slots) > 0, len(slots) > 64
-    for row in range(n_rows):
-        paths[row]["row"], paths[row]["latest"], paths[row]["seen"] = row, NONE, 0
-    for tree in range(len(roots)):
-        n_events = _route_rows(splits, sets, roots[tree], cube, ranges, rows, stack, nodes, events)
-        n_paths = n_single = n_rows
-        for n_pins in range(1, 2 + with_pairs):
-            start, again = n_paths, with_pairs and n_pins == 1
-            if n_events < 0 or start + 2 * n_events >= len(paths):
-                return tree
-            found = events[:n_events]
-            n_paths = _branch_off(splits, owners, found, paths, nodes, start, shares_bits)
-            n_single = n_paths if n_pins == 1 else n_single
-            n_events = _follow(
-                splits,
-                sets,
-                cube,
-                owners,
-                paths,
-                nodes,
-                start,
-                n_paths,
-                rows,
-                events,
-                n_pins,
-                again,
-            )
-        if n_events < 0:
-            return tree
-        at = u64(first_outputs[tree])
-        _collect(paths, nodes, n_single, n_paths, leaves, at, slots, pair_slots, margins, changes)
-    return len(roots)
+            split["children"][0], split["children"][1] = places[left[node]], places[right[node]]

@@ -8,13 +8,13 @@ import numpy as np
 
 from alekit._core.arrays import Array
 from alekit._data.containers import with_codes
+from alekit._engines.plan import Unsupported
 from alekit._engines.trees.ensemble import (
     CategorySets,
     Link,
     Nodes,
     Reading,
     Size,
-    Unsupported,
     sigmoid,
     softmax,
 )

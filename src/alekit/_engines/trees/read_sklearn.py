@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from alekit._core.arrays import Array
+from alekit._engines.plan import Unsupported
 from alekit._engines.trees.ensemble import (
     CategorySets,
     Link,
     Nodes,
     Reading,
     Size,
-    Unsupported,
     join_trees,
     sigmoid,
     softmax,

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from alekit._engines.plan import Unsupported
 from alekit._engines.trees import read_catboost, read_lightgbm, read_sklearn, read_xgboost
-from alekit._engines.trees.ensemble import Reading, Size, Unsupported
+from alekit._engines.trees.ensemble import Reading, Size
 from alekit._models.predictor import Predictor
 from alekit._support.libraries import is_exactly
 

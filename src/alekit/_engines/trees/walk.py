@@ -1,13 +1,15 @@
 """Run the kernel: pack a reading, and turn a plan into slots that the kernel fills."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from alekit._core.arrays import Array, spans
+from alekit._core.links import STAYS
 from alekit._engines.plan import Plan
-from alekit._engines.trees import kernel
 from alekit._engines.trees.ensemble import SPLIT, Ensemble, Link, Reading
+from alekit._engines.trees.loading import load_kernel
 from alekit._support.threads import thread_map
 
 _CORNER_VALUES_AT_ONCE = 2**16
@@ -15,35 +17,24 @@ _NODES_WORTH_THREADS = 100_000
 
 
 def pack(reading: Reading, n_threads: int) -> Ensemble:
-    chunks = reading.chunks
+    kernel, chunks = load_kernel(), reading.chunks
     first_leaves = np.cumsum([0, *(chunk.n_leaves for chunk in chunks)])
     first_splits = np.cumsum([0, *(len(chunk.left) - chunk.n_leaves for chunk in chunks)])
     splits = np.empty(first_splits[-1], SPLIT)
     leaves = np.empty((first_leaves[-1], chunks[0].values.shape[1]))
 
     def pack_chunk(index: int) -> Array:
-        chunk = chunks[index]
-        places = np.empty(len(chunk.left), np.int32)
-        kernel.pack(
-            np.asarray(chunk.left, np.int64),
-            np.asarray(chunk.right, np.int64),
-            np.asarray(chunk.column, np.int64),
-            np.asarray(chunk.threshold, float),
-            np.asarray(chunk.rule, np.uint32),
-            np.asarray(chunk.values, float),
-            reading.scale,
-            splits,
-            leaves,
-            first_splits[index],
-            first_leaves[index],
-            places,
-        )
+        chunk, places = chunks[index], np.empty(len(chunks[index].left), np.int32)
+        dtypes = np.int64, np.int64, np.int64, float, np.uint32, float
+        nodes = tuple(map(np.asarray, chunk[:6], dtypes))
+        kernel.pack(nodes, (first_splits[index], first_leaves[index]), places, splits, leaves)
         roots: Array = places[chunk.roots]
         return roots
 
     n_threads = n_threads if len(splits) > _NODES_WORTH_THREADS else 1
     roots = np.concatenate(thread_map(pack_chunk, range(len(chunks)), n_threads))
-    first_outputs = np.ascontiguousarray(reading.first_outputs, np.int32)
+    leaves *= reading.scale
+    first_outputs = np.ascontiguousarray(reading.first_outputs, np.uint32)
     return Ensemble(splits, reading.sets.array(), leaves, roots, first_outputs)
 
 
@@ -63,7 +54,7 @@ class Slots:
 
     @classmethod
     def of(cls, plan: Plan, linked: bool) -> "Slots":
-        n_pins, order = 2 * len(plan.features), max(map(len, plan.terms), default=1)
+        n_pins, order = len(plan.pinned_features), max(map(len, plan.terms), default=1)
         singles = np.zeros((n_pins, 2), np.int32)
         pairs = np.zeros((n_pins * (order - 1), n_pins, 2), np.int32)
 
@@ -105,45 +96,35 @@ class Slots:
                 (np.add if sign > 0 else np.subtract)(out[part], link(corner), out=out[part])
 
 
-def walk(
-    ensemble: Ensemble,
-    base: Array,
-    matrix: Array,
-    at_points: Array,
-    owners: Array,
-    pins: Array,
-    slots: Slots,
-) -> tuple[Array, Array]:
+def make_block(matrix: Array, at_points: Array, owners: Array, plan: Plan, pins: Array) -> Any:
+    """Lay rows out for the kernel. `owners` gives each column's feature in the plan, or UNOWNED."""
+    kernel, (n_rows, n_columns) = load_kernel(), matrix.shape
+    values = np.empty((n_columns, n_rows + len(at_points)))
+    values[:, :n_rows], values[:, n_rows:] = matrix.T, at_points.T
+    bounds = [
+        (index, own.start, own.stop) for index, own in enumerate([*plan.pins_of.values(), range(0)])
+    ]
+    pinned = np.where(pins == STAYS, np.arange(n_rows, dtype="u4"), pins.astype("u4") + n_rows)
+    ranges = np.empty((n_columns, n_rows), kernel.RANGE)
+    block = kernel.Block(values, ranges, np.array(bounds, kernel.OWNER)[owners], pinned)
+    kernel.find_ranges(block)
+    return block
+
+
+def walk(ensemble: Ensemble, base: Array, block: Any, slots: Slots) -> tuple[Array, Array]:
     """Return the rows' margins (rows, outputs) and their changes (slots, rows, outputs)."""
-    n_rows, n_columns = matrix.shape
-    cube, ranges = np.empty((n_columns, n_rows, 3)), np.empty((n_columns, n_rows), np.uint64)
-    kernel.spread(matrix, at_points, owners, pins, cube, ranges)
+    kernel, n_rows = load_kernel(), block.ranges.shape[1]
     margins = np.tile(np.asarray(base, float), (n_rows, 1))
     changes = np.zeros((slots.count, *margins.shape))
-    rows = np.empty(3 * n_rows + kernel.PATHS_AT_ONCE, np.uint32)
+    totals = kernel.Totals(margins, changes, slots.singles, slots.pairs)
+    lists = np.empty(3 * n_rows + kernel.PATHS_AT_ONCE, np.uint32)
     # Each waiting branch holds a row of its own, so a tree of any depth fits.
-    stack = np.empty(3 * (n_rows + 2), np.int64)
-    splits, sets, leaves, roots, first_outputs = ensemble
-    done, room = 0, 8 * n_rows + 2 * kernel.PATHS_AT_ONCE
-    while done < len(roots):
-        done += kernel.walk(
-            splits,
-            sets,
-            leaves,
-            roots[done:],
-            first_outputs[done:],
-            cube,
-            ranges,
-            owners,
-            slots.singles,
-            slots.pairs,
-            margins,
-            changes,
-            rows,
-            stack,
-            np.empty(room, kernel.PATH),
-            np.empty(room, np.int32),
-            np.empty(room, np.uint64),
-        )
-        room *= 2
+    stack = np.empty((n_rows + 2, 3), np.int64)
+    done, room = 0, 8 * n_rows + 2 * len(block.pinned)
+    while done < len(ensemble.roots):
+        paths = np.empty(room, kernel.PATH)
+        own = paths[:n_rows]
+        own["row"], own["latest"], own["seen"] = np.arange(n_rows), kernel.NONE, 0
+        scratch = kernel.Scratch(paths, np.empty(room, np.int32), lists, stack)
+        done, room = kernel.walk(ensemble, block, totals, scratch, done), 2 * room
     return margins, changes

@@ -1,0 +1,53 @@
+"""Turn the names in a call's arguments into a question."""
+
+import itertools
+from typing import Any
+
+from alekit._data.binning import find_name
+from alekit._data.features import Features
+from alekit._data.groups import make_groups
+from alekit._measure.question import Question
+
+
+def about_features(maker: Features, kind: str, features: Any, by: Any = None) -> Question:
+    by = None if by is None else _name(maker, "by", by)
+    if features is None:
+        names = [name for name in maker.binning.inputs if name != by]
+    else:
+        keys = maker.source.at_hand.table.listed(features)
+        names = list(dict.fromkeys(_name(maker, "features", key) for key in keys))
+    if by in names:
+        raise ValueError(f"{by!r} is both in features and by. Group by another column.")
+    if not names:
+        raise ValueError("features is empty. Name at least one, or pass None for all.")
+    groups = None if by is None else make_groups(maker, by)
+    return Question.of(maker, kind, [(feature,) for feature in maker.named(names)], groups)
+
+
+def about_pairs(maker: Features, pairs: Any, main_effects: str) -> Question:
+    names = _pairs(maker, pairs)
+    maker.named([name for pair in names for name in pair])
+    terms = [tuple(maker.named(pair)) for pair in names]
+    return Question.of(maker, "interactions", terms, None, main_effects)
+
+
+def _name(maker: Features, argument: str, key: Any) -> str:
+    return find_name(argument, key, maker.source.at_hand.table, maker.binning.variables)
+
+
+def _pairs(maker: Features, pairs: Any) -> list[tuple[str, ...]]:
+    if pairs is None:
+        pairs = list(itertools.combinations(maker.binning.inputs, 2))
+    listed = maker.source.at_hand.table.listed
+    given = [listed(pair) for pair in listed(pairs)]
+    if [len(pair) for pair in given] == [1, 1]:
+        given = [[*given[0], *given[1]]]
+    found: dict[frozenset[str], tuple[str, ...]] = {}
+    for pair in given:
+        names = tuple(_name(maker, "pairs", key) for key in pair)
+        if len(names) != 2 or names[0] == names[1]:
+            raise ValueError(f"pairs must hold pairs of two different features; got {pair}.")
+        found.setdefault(frozenset(names), names)
+    if not found:
+        raise ValueError("There are no pairs: interactions need at least two features.")
+    return list(found.values())

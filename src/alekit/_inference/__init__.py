@@ -1,1 +1,0 @@
-"""From an Explainer's settings to results: estimates, intervals and p-values."""

@@ -1,0 +1,1 @@
+"""Bootstrap intervals, with the model refitted or held fixed."""

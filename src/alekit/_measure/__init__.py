@@ -1,0 +1,1 @@
+"""From a model, rows and terms to estimates. Start at `measure`."""

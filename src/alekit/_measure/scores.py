@@ -1,0 +1,81 @@
+"""How well predictions match the outcome."""
+
+from typing import Any
+
+import numpy as np
+
+from alekit._core.arrays import Array, some_rows
+from alekit._data.rows import Rows
+from alekit._models.predictor import Predictor
+from alekit._models.survival import events_and_times
+from alekit._support.checks import listing
+
+_CONCORDANCE_ROWS = 2_000
+
+
+def scores(predictor: Predictor, rows: Rows, predictions: Array) -> dict[str, float]:
+    """Return the scores that suit the response, averaged over outputs; NaN where undefined."""
+    if (outcome := events_and_times(rows.y)) is not None:
+        falls_with_risk = predictor.response in ("survival", "predict")
+        risk = predictions[:, predictions.shape[1] // 2] * (-1 if falls_with_risk else 1)
+        return {"concordance": _concordance(*outcome, risk, rows.weights)}
+    observed = predictor.observed(rows.y)
+    if observed is None or (predictor.response == "raw" and not predictor.classifies):
+        return {}
+    from sklearn import metrics
+
+    weights = np.ones(len(observed)) if rows.weights is None else rows.weights
+    kept = np.isfinite(observed + predictions).all(1) & (weights > 0)
+    observed, predictions, weights = observed[kept], predictions[kept], weights[kept]
+    if len(observed) < 2:
+        return {}
+
+    def score(function: Any, *more: Any) -> float:
+        return float(function(*(more or (observed, predictions)), sample_weight=weights))
+
+    if not predictor.classifies:
+        return {
+            "r2": score(metrics.r2_score) if np.ptp(observed, axis=0).all() else np.nan,
+            "mae": score(metrics.mean_absolute_error),
+            "rmse": score(metrics.root_mean_squared_error),
+        }
+    pairs = zip(observed.T, predictions.T, strict=True)
+    areas = [score(metrics.roc_auc_score, *pair) for pair in pairs if np.ptp(pair[0])]
+    found = {"auc": float(np.mean(areas or np.nan))}
+    if predictor.response == "proba" and len(predictor.columns) == len(predictor.labels):
+        # scikit-learn's own log loss warns about probabilities that were added up in 32 bits.
+        of_truth = np.maximum((observed * predictions).sum(1), 1e-15)
+        found["log_loss"] = float(np.average(-np.log(of_truth), weights=weights))
+    return found
+
+
+def _concordance(event: Array, time: Array, risk: Array, weights: Array | None) -> float:
+    """Harrell's C, on a sample of the rows if there are many."""
+    rows = some_rows(len(time), _CONCORDANCE_ROWS)
+    event, time, risk = event[rows], time[rows], risk[rows]
+    weights = np.ones(len(rows)) if weights is None else weights[rows]
+    outlives = (time[event, None] < time) | ((time[event, None] == time) & ~event)
+    pair_weights = outlives * weights[event, None] * weights
+    if not pair_weights.any():
+        return np.nan
+    return float(np.average(np.sign(risk[event, None] - risk), weights=pair_weights) + 1) / 2
+
+
+def check_class_order(predictor: Predictor, y: Array | None, predictions: Array) -> None:
+    """Raise if the names that y lent to a model's unnamed classes are plainly the wrong ones."""
+    if not predictor.names_classes_by_y or (flags := predictor.observed(y)) is None:
+        return
+    from sklearn.metrics import roc_auc_score
+
+    kept = np.isfinite(flags + predictions).all(1)
+    for label, own, predicted in zip(
+        predictor.outputs, flags[kept].T, predictions[kept].T, strict=True
+    ):
+        # Three standard errors below a coin toss.
+        limit = 0.5 - 3 * np.sqrt((1 / max(own.sum(), 1) + 1 / max((1 - own).sum(), 1)) / 12)
+        if np.ptp(own) and roc_auc_score(own, predicted) < limit:
+            raise ValueError(
+                f"The model does not name its classes, and they are not y's in sorted order "
+                f"({listing(predictor.labels)}): its output for {label!r} is lower where y is "
+                f"{label!r}. Give y as the numbers that the model was trained on."
+            )

@@ -1,0 +1,1 @@
+"""Null distributions: the statistics of features that are known to be useless."""

@@ -1,0 +1,96 @@
+"""Refit the model on changed rows, and measure the refit."""
+
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from alekit._core.arrays import Array
+from alekit._data.rows import Rows
+from alekit._data.source import Source
+from alekit._measure.measure import Estimate, Yardstick, measure
+from alekit._measure.question import Question
+from alekit._measure.setup import Setup
+from alekit._measure.summing import Resampling
+from alekit._models.adapter import FIT_EXAMPLE, Adapter, Training
+from alekit._models.predictor import Predictor
+from alekit._results.about import Failure
+
+Fit = Callable[[Training], Adapter]
+_HOPELESS_FAILURES = 10
+
+
+def stream(seed: int, name: str, number: int) -> np.random.Generator:
+    """Return the generator of one draw, which depends on no other draw and on no worker."""
+    return np.random.default_rng([seed, zlib.crc32(name.encode(errors="replace")), number])
+
+
+def check_refittable(
+    adapter: Adapter, source: Source, user_fit: Fit | None, purpose: str, instead: str
+) -> None:
+    if not source.in_memory:
+        raise ValueError(
+            f"{purpose} refit the model, which needs X in memory, not in Dask. "
+            f"Pass X.compute(){instead}."
+        )
+    if user_fit is None and not adapter.refittable:
+        raise TypeError(
+            f"{purpose} refit the model, and alekit cannot refit this one ({adapter.name}). "
+            f"Pass fit={instead}. {FIT_EXAMPLE}"
+        )
+    if source.at_hand.y is None:
+        raise ValueError(
+            f"{purpose} refit the model, which needs y. Pass Explainer(model, X, y){instead}."
+        )
+
+
+def check_failures(failures: Sequence[Failure], n_done: int, n_planned: int) -> None:
+    """Raise as soon as it is clear that most refits fail."""
+    if 2 * len(failures) > n_planned or len(failures) == n_done >= _HOPELESS_FAILURES:
+        raise ValueError(
+            f"Most refits failed ({len(failures)} of the first {n_done}), so the rest cannot be "
+            f"trusted. The first error: {failures[0].error}"
+        )
+
+
+@dataclass(frozen=True)
+class Refitter:
+    setup: Setup
+    user_fit: Fit | None
+    yardstick: Yardstick
+    seconds: float = 0.0  # that one refit takes
+
+    def refit(
+        self,
+        rows: Rows,
+        rng: np.random.Generator,
+        drawn: Array | None = None,
+        *,
+        control: bool = False,
+    ) -> Predictor:
+        """Return the predictor of a model fitted to `rows`, or to those `drawn` from them."""
+        predictor, noise = self.setup.predictor, len(rows.table.labels) > self._n_columns
+        drawn = np.arange(len(rows)) if drawn is None else drawn
+        own, seed = rows.take(drawn), int(rng.integers(2**31))
+        assert own.y is not None
+        training = Training(own.table.copy(), own.y, own.weights, drawn, seed, noise, control)
+        return predictor.for_model((self.user_fit or predictor.adapter.refit)(training))
+
+    @property
+    def _n_columns(self) -> int:
+        return len(self.setup.rows.table.labels)
+
+    def repeated(self, n_refits: int) -> "Refitter":
+        """Return a refitter that knows over how many refits an engine's start-up is spread."""
+        return replace(self, setup=replace(self.setup, repeats=max(n_refits, 2)))
+
+    def estimates(
+        self, refit: Predictor, rows: Rows, question: Question, resampling: Resampling | None = None
+    ) -> list[Estimate]:
+        # An engine that was asked for served the given model; a refit may take whatever suits it.
+        engine = "predict" if self.setup.engine == "predict" else "auto"
+        setup = replace(
+            self.setup.on(rows), predictor=refit, engine=engine, n_jobs=1, progress=False
+        )
+        return measure(setup, question, resampling, self.yardstick).estimates

@@ -1,0 +1,1 @@
+"""The file format of results, which docs/files.md describes."""
