@@ -8,23 +8,26 @@ import time
 from pathlib import Path
 
 import joblib
-from common import fitted, header, make_data, row, seconds
+import numpy as np
+from common import best_time, effector_effects, fitted, header, make_data, row, seconds
 
-FIRST_CALL = """
+CALLS = """
 import sys, time, joblib, alekit
 model, X = joblib.load(sys.argv[1])
-start = time.perf_counter()
-fx = alekit.Explainer(model, X, engine=sys.argv[2]).effects()
-print(time.perf_counter() - start, fx.engine)
+for _ in range(2):
+    start = time.perf_counter()
+    fx = alekit.Explainer(model, X).effects()
+    print(time.perf_counter() - start)
 """
 
 
-def first_call(path, engine, cache):
+def two_calls(path, cache):
+    """Return the seconds of a new process's first and second call, with default settings."""
     env = {**os.environ, "NUMBA_CACHE_DIR": str(cache)}
-    took, ran = subprocess.check_output(
-        [sys.executable, "-c", FIRST_CALL, path, engine], env=env, text=True
-    ).split()
-    return seconds(float(took)) + f" ({ran})" * (engine == "auto")
+    run = subprocess.run(
+        [sys.executable, "-c", CALLS, path], env=env, capture_output=True, check=True
+    )
+    return [float(took) for took in run.stdout.split()]
 
 
 def command(folder, *arguments):
@@ -38,26 +41,14 @@ def command(folder, *arguments):
 def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        header(
-            "first call",
-            "predict",
-            "auto, never compiled",
-            "walk, compiling",
-            "walk, cached",
-            "auto, cached",
-        )
-        for model, n_rows in (("forest", 20_000), ("LightGBM", 20_000), ("LightGBM", 200)):
-            X, y = make_data(n_rows)
-            path, cache = folder / "job", folder / f"{model}{n_rows}"
-            joblib.dump((fitted(model, X, y), X), path)
-            runs = [
-                ("predict", cache),
-                ("auto", f"{cache}-auto"),
-                ("trees", cache),
-                ("trees", cache),
-                ("auto", cache),
-            ]
-            row(f"{model}, {n_rows:,} x 20", *(first_call(path, *run) for run in runs))
+        header("16,000 x 20", "effector", "first call ever", "second call", "a later process")
+        X, y = make_data(16_000)
+        for name in ("LightGBM", "forest", "XGBoost"):
+            model, path, cache = fitted(name, X, y), folder / "job", folder / name
+            joblib.dump((model, X), path)
+            peer = best_time(lambda m=model, X=X: effector_effects(m, np.ascontiguousarray(X)))
+            times = [*two_calls(path, cache), two_calls(path, cache)[0]]
+            row(name, seconds(peer), *(f"{seconds(t)} ({peer / t:.1f}x)" for t in times))
 
         X, y = make_data()
         fitted("LightGBM", X, y).booster_.save_model(folder / "model.txt")

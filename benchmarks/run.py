@@ -5,7 +5,7 @@ import logging
 import sys
 import warnings
 
-NAMES = ("peers", "cold", "wide", "refits", "scale", "calibration")
+NAMES = ("peers", "cold", "wide", "refits", "scale", "rankings", "calibration")
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

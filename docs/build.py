@@ -17,15 +17,6 @@ PUBLIC = [
     *(alekit.datasets.load_airquality, alekit.datasets.load_diamonds),
     *(alekit.Adapter, alekit.Training),
 ]
-# Hooks that only alekit's own adapters use.
-INTERNAL = {
-    "unwrapped",
-    "input_names",
-    "own_weights",
-    "level_orders",
-    "least_squares",
-    "event_times",
-}
 
 
 def examples(page):
@@ -48,39 +39,54 @@ def _signature(thing):
     return str(inspect.Signature(bare))
 
 
+def _as_list(body):
+    items = []
+    for head, rest in re.findall(r"^(\S.*)((?:\n +.*)*)", body, re.M):
+        name, _, kind = head.partition(" : ")
+        item = (
+            f"- `{name}`" + f" ({kind})" * bool(kind) + f": {' '.join(rest.split())}" * bool(rest)
+        )
+        items.append(textwrap.fill(item, 100, subsequent_indent="  "))
+    return "\n".join(items)
+
+
 def _as_markdown(docstring):
-    """Turn numpydoc's sections into lists."""
+    """Turn numpydoc's sections into lists, paragraphs and code."""
     text, *sections = re.split(r"\n(\w+)\n-{3,}\n", inspect.cleandoc(docstring))
     parts = [text.strip()]
     for title, body in zip(sections[::2], sections[1::2], strict=True):
-        items = []
-        for head, rest in re.findall(r"^(\S.*)((?:\n +.*)*)", body, re.M):
-            name, _, kind = head.partition(" : ")
-            item = (
-                f"- `{name}`"
-                + f" ({kind})" * bool(kind)
-                + f": {' '.join(rest.split())}" * bool(rest)
+        if title == "Examples":
+            parts.append(
+                re.sub(r"^>>>.*", r"```pycon\n\g<0>\n```", body.strip(), flags=re.M | re.S)
             )
-            items.append(textwrap.fill(item, 100, subsequent_indent="  "))
-        parts += [f"{title}:", "\n".join(items)]
+        elif title in ("Notes", "References"):
+            parts.append(body.strip())
+        else:
+            parts += [f"{title}:", _as_list(body)]
     return "\n\n".join(parts)
 
 
-def api_page():
-    parts = ["# API reference", "`python docs/build.py` writes this page from the docstrings."]
+def documented():
+    """Yield the heading level, name and object of everything public."""
     for thing in PUBLIC:
         module = "alekit.datasets" if "datasets" in thing.__module__ else "alekit"
-        parts.append(f"## {module}.{thing.__name__}")
+        yield 2, f"{module}.{thing.__name__}", thing
+        for name, member in vars(thing).items() if inspect.isclass(thing) else ():
+            if name[0] != "_" and (inspect.isfunction(member) or isinstance(member, property)):
+                yield 3, f"{thing.__name__}.{name}", member
+
+
+def api_page():
+    parts = [
+        "# API reference",
+        "`python docs/build.py` writes this page from the docstrings. The examples import\n"
+        "`alekit`, NumPy as `np` and pandas as `pd`.",
+    ]
+    for level, name, thing in documented():
+        parts.append(f"{'#' * level} {name}")
         if inspect.isfunction(thing) or thing is alekit.Explainer:
             parts.append(f"`{thing.__name__}{_signature(thing)}`")
         parts.append(_as_markdown(thing.__doc__))
-        for name, member in vars(thing).items() if inspect.isclass(thing) else ():
-            is_method = inspect.isfunction(member)
-            is_public = not name.startswith("_") and name not in INTERNAL
-            if is_public and (is_method or isinstance(member, property)) and member.__doc__:
-                parts.append(f"### {thing.__name__}.{name}")
-                parts += [f"`{name}{_signature(member)}`"] if is_method else []
-                parts.append(_as_markdown(member.__doc__))
     return "\n\n".join(parts) + "\n"
 
 

@@ -318,6 +318,8 @@ def test_heterogeneity_is_on_the_scale_of_aled():
     X["kind"] = rng.choice(["p", "q"], len(X), p=[0.8, 0.2])
     explainer = Explainer(lambda d: (d.x + (d.kind == "p")) * d.z, X)
     found = by_term(explainer.effects(["x", "kind"]))
+    wave = Explainer(lambda d: np.sin(9 * np.log(d.x)) * d.z, X).effects("x").statistics()
+    assert (wave.heterogeneity / wave.aled).item() == pytest.approx(0.5, rel=0.1)
     # Rows' slopes have a mean of 2 and a standard deviation of 1.
     assert_allclose(found.heterogeneity / found.aled, 0.5, rtol=0.05)
 
@@ -371,3 +373,17 @@ def test_multiindex_columns_go_by_their_tuples():
     assert len(explainer.effects([a, b])) == 2
     for pairs in ((a, b), [(a, b)]):
         assert explainer.interactions(pairs)[a, b].values.any()
+
+
+def test_pairs_get_cells_that_hold_rows_unless_the_bins_are_given():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(800, 3)), columns=list("abc"))
+    X["c"] = X.c.clip(lower=0.7)
+
+    def counts(pair, **settings):
+        return Explainer(lambda d: d.a * d.b, X, **settings).interactions(pair)[pair].counts
+
+    assert counts(("a", "b")).shape == (10, 10)
+    assert counts(("a", "c")).shape == (10, 5)
+    assert (
+        counts(("a", "b"), n_bins=25).shape == counts(("a", "b"), convention="r").shape == (25, 25)
+    )

@@ -166,9 +166,10 @@ def test_an_outlier_takes_no_axis(outlier, n_rows):
     X, _ = numbers(n_rows)
     X.loc[0, "a"] = outlier
     explainer = Explainer(lambda d: d.a * (1 + d.b / 9), X)
-    [ax] = explainer.effects("a").plot(compare=explainer.partial_dependence("a")).axes
+    [ax] = explainer.effects("a").plot().axes
     assert np.ptp(ax.get_xlim()) < 12
     assert np.ptp(ax.get_ylim()) < 12
+    [ax] = explainer.effects("a").plot(compare=explainer.partial_dependence("a")).axes
     assert f"to {outlier}" in ax.texts[0].get_text().replace("\n", " ")
     assert np.ptp(explainer.interactions(("b", "a"))["b", "a"].plot().get_ylim()) < 12
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from alekit._asking import about_features, about_pairs
 from alekit._assembly import assemble
-from alekit._data.binning import DEFAULT_BINS, Binning
+from alekit._data.binning import Binning
 from alekit._data.features import Features
 from alekit._data.rows import is_name
 from alekit._data.source import checked_source
@@ -66,8 +66,9 @@ class Explainer:
         The classes or outputs to explain. By default the positive class of two, else all.
     times : list of float, optional
         For survival models. By default the quartiles of the event times.
-    n_bins : int or dict
-        The most quantile bins per feature, or `{feature: count or list of edges}`.
+    n_bins : int or dict, optional
+        The most bins per feature, or `{feature: count or list of edges}`. By default 25, and for
+        pairs on under 5,000 rows fewer, so that their cells hold data.
     cat_limit : int
         A numeric column with fewer distinct values is treated as levels.
     categorical : list or dict, optional
@@ -114,7 +115,7 @@ class Explainer:
         response: Response = "auto",
         target: Any = None,
         times: Any = None,
-        n_bins: int | Mapping[Any, Any] = DEFAULT_BINS,
+        n_bins: int | Mapping[Any, Any] | None = None,
         cat_limit: int = 10,
         categorical: Any = None,
         level_order: LevelOrder | Mapping[Any, Sequence[Any]] = "auto",
@@ -211,7 +212,7 @@ class Explainer:
         Examples
         --------
         >>> explainer.effects()["Wind"]
-        <Effect of Wind on predicted Ozone: 25 bins, from -35.71 to 25.35, ALED 9.367>
+        <Effect of Wind on predicted Ozone: 25 bins, from -35.71 to 25.35, ALED 9.202>
         """
         if not isinstance(p_values, bool | NullDistribution):
             raise TypeError(
@@ -274,10 +275,10 @@ class Explainer:
         """
         check_choice("main_effects", main_effects, ("ale", "anova"))
         intervals = Intervals.checked(bootstrap, refit, confidence_level, as_seed(rng))
-        question = about_pairs(maker := self._features(), pairs, main_effects)
+        question = about_pairs(self._features().for_pairs, pairs, main_effects)
         is_slow = must_predict(self._engine, self._adapter)
         if is_slow and pairs is None:
-            check_all_pairs(question, maker.source.n_rows)
+            check_all_pairs(question, question.maker.source.n_rows)
         setup = self._setup(question, intervals)
         if is_slow:
             warn_if_slow(setup, question)

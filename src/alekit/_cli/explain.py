@@ -1,9 +1,7 @@
 """The work of `alekit explain`."""
 
 import itertools
-import math
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +9,6 @@ import numpy as np
 from alekit._cli.outputs import Findings, Outputs
 from alekit._cli.problem import Problem, set_up
 from alekit._cli.settings import PAIR_CHOICES, Settings
-from alekit._data.binning import DEFAULT_BINS
 from alekit._explainer import Explainer
 from alekit._models.registry import adapt
 from alekit._reading.data_file import DataFile
@@ -22,8 +19,7 @@ from alekit._support.checks import unknown
 def explain(data: DataFile, settings: Settings, outputs: Outputs) -> None:
     problem = set_up(data, settings)
     named = problem.named
-    with_bins = partial(
-        Explainer,
+    explainer = Explainer(
         problem.model,
         problem.X,
         problem.y,
@@ -31,12 +27,12 @@ def explain(data: DataFile, settings: Settings, outputs: Outputs) -> None:
         response=settings.response,
         target=_classes(problem, settings.classes),
         times=settings.times or None,
+        n_bins=settings.bins,
         categorical=named.categorical or None,
         level_order=settings.level_order,
         convention=settings.convention,
         n_jobs=settings.jobs,
     )
-    explainer = with_bins(n_bins=settings.bins or DEFAULT_BINS)
     null = settings.p_values and explainer.null_distribution(
         named.features or None,
         method=settings.method,
@@ -55,9 +51,7 @@ def explain(data: DataFile, settings: Settings, outputs: Outputs) -> None:
         rng=settings.seed,
     )
     pairs = named.pairs or _chosen_pairs(effects, settings.pairs, outputs.has_report)
-    # A surface needs a few rows per cell.
-    pair_bins = settings.bins or min(max(math.isqrt(len(problem.X) // 2), 4), DEFAULT_BINS)
-    interactions = with_bins(n_bins=pair_bins).interactions(pairs) if pairs else None
+    interactions = explainer.interactions(pairs) if pairs else None
 
     details = {"File": data.path.name}
     if problem.validation is not None:

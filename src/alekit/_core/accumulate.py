@@ -10,7 +10,8 @@ import numpy as np
 from alekit._core.arrays import Array, spans, weighted_mean
 from alekit._core.grid import Grid
 
-_DISTANCES_AT_ONCE = 2**21
+_VALUES_AT_ONCE = 2**21
+_NEAR, _TIE = 7, 1 + 1e-9
 
 
 def accumulate(
@@ -47,17 +48,37 @@ def _centred(grids: Sequence[Grid], values: Array, occupancy: Array) -> Array:
 
 
 def _fill_empty(grids: Sequence[Grid], steps: Array, filled: Array) -> None:
-    """Give each empty cell the mean of the nearest filled ones, in place."""
+    """Give each empty cell a step from the filled ones around it, in place."""
     if filled.all() or not filled.any():
         return
     across, up = map(_scaled_midpoints, grids)
     (rows, columns), (empty_rows, empty_columns) = np.nonzero(filled), np.nonzero(~filled)
     known = steps[:, rows, columns]
-    for part in spans(len(empty_rows), _DISTANCES_AT_ONCE // len(rows)):
+    borrow = _mean_of_nearest if grids[0].places is grids[1].places is None else _median_of_near
+    per_cell = max(len(rows), 2 * _NEAR * known[:, 0].size)
+    for part in spans(len(empty_rows), _VALUES_AT_ONCE // per_cell):
         i, j = empty_rows[part], empty_columns[part]
-        distance = (across[i, None] - across[rows]) ** 2 + (up[j, None] - up[columns]) ** 2
-        nearest = distance <= distance.min(1, keepdims=True) * (1 + 1e-9)
-        steps[:, i, j] = (nearest / nearest.sum(1, keepdims=True)) @ known
+        distances = (across[i, None] - across[rows]) ** 2 + (up[j, None] - up[columns]) ** 2
+        steps[:, i, j] = borrow(distances, known)
+
+
+def _mean_of_nearest(distances: Array, known: Array) -> Array:
+    nearest = distances <= distances.min(1, keepdims=True) * _TIE
+    result: Array = (nearest / nearest.sum(1, keepdims=True)) @ known
+    return result
+
+
+def _median_of_near(distances: Array, known: Array) -> Array:
+    """Unlike R's nearest cell, this follows a smooth model but does not copy a tree's lone jump."""
+    last = min(_NEAR, distances.shape[1]) - 1
+    # Twice as many candidates leave room for those that tie with the last.
+    order = np.argpartition(distances, min(2 * _NEAR, distances.shape[1]) - 1)[:, : 2 * _NEAR]
+    theirs = np.take_along_axis(distances, order, 1)
+    is_near = theirs <= np.sort(theirs)[:, last, None] * _TIE
+    ascending = np.sort(np.where(is_near[..., None], known[:, order], np.inf), axis=2)
+    cells, count = np.arange(len(order)), is_near.sum(1)
+    result: Array = (ascending[:, cells, (count - 1) // 2] + ascending[:, cells, count // 2]) / 2
+    return result
 
 
 def _scaled_midpoints(grid: Grid) -> Array:

@@ -11,6 +11,7 @@ from alekit._core.sample import Sample
 _FAR_SPANS = 2
 # Far values share a bin while their distances from that span are within this factor.
 _SHELL_RATIO = 4
+_ROWS_PER_CELL, _FEWEST_BINS = 8, 4
 
 
 def quantile_edges(sample: Sample, n_bins: int) -> Array:
@@ -23,7 +24,7 @@ def spread_edges(sample: Sample, n_bins: int, with_tails: bool = True) -> Array:
     even = _evened(sample, n_bins)
     if even is not sample and len(even.values) <= n_bins + 1:
         return even.values
-    deciles, most = even.quantiles(10), max(n_bins // 8, n_bins >= 4) * with_tails
+    deciles, most = even.quantiles(10), max(n_bins // 8, n_bins >= _FEWEST_BINS) * with_tails
     low, high = coordinates(deciles[[1, 9]], deciles)
     numbers = coordinates(even.values, deciles)
     below = _far_edges(numbers, low, low - high, most)
@@ -41,6 +42,24 @@ def spread_edges(sample: Sample, n_bins: int, with_tails: bool = True) -> Array:
     return np.unique(np.concatenate([even.values[below], edges, even.values[above]]))
 
 
+def bins_for_pairs(sample: Sample, most: int) -> int:
+    """Return so few bins that the cells of two such features hold rows.
+
+    An empty cell borrows a neighbour's step, so one row's jump would be added up many times.
+    """
+    # Heavy ties fill a bin each, and leave the other bins to fewer rows.
+    ascending = np.sort(sample.tallied()[1]) / sample.unit * (1 + 1e-9)
+    counts = range(most, _FEWEST_BINS, -1)
+    fitting = (n for n in counts if _bin_weight(ascending, n) >= _ROWS_PER_CELL * n)
+    return next(fitting, min(most, _FEWEST_BINS))
+
+
+def _bin_weight(ascending: Array, n_bins: int) -> float:
+    """Return a bin's weight if the heaviest values get one each, and the rest share equally."""
+    rest = np.cumsum(ascending)[::-1][:n_bins]
+    return float((rest / (n_bins - np.arange(len(rest)))).min())
+
+
 def _evened(sample: Sample, n_bins: int) -> Sample:
     """Return the sample, or if ties would collapse bins, one where no value outweighs a bin."""
     if len(quantile_edges(sample, n_bins)) > n_bins:
@@ -48,10 +67,7 @@ def _evened(sample: Sample, n_bins: int) -> Sample:
     values, weights = sample.tallied()
     if len(values) <= n_bins + 1:
         return Sample(values)
-    ascending = np.sort(weights)
-    # With the k heaviest values in a bin each, the other bins share the rest equally.
-    caps = np.cumsum(ascending)[::-1][:n_bins] / np.arange(n_bins, 0, -1)
-    return Sample(values, np.minimum(weights, caps[np.argmax(ascending[::-1][:n_bins] <= caps)]))
+    return Sample(values, np.minimum(weights, _bin_weight(np.sort(weights), n_bins)))
 
 
 def _far_edges(numbers: Array, end: float, span: float, most: int) -> Array:

@@ -9,10 +9,12 @@ from alekit._core.accumulate import accumulate
 from alekit._core.arrays import Array, ratio
 from alekit._core.grid import Grid
 from alekit._core.percentiles import PercentileScale
-from alekit._core.sums import Sums
+from alekit._core.sums import Moments, Sums
 
 SIZES = ("aled", "aler_min", "aler_max", "naled", "naler_min", "naler_max")
 STATISTICS = (*SIZES, "heterogeneity")
+# A step has a direction if it is this many standard deviations of its local effects.
+_CLEAR_STEP = 1 / np.pi
 
 
 class Numbers(NamedTuple):
@@ -35,9 +37,7 @@ def estimate(
     if not count.any():
         return Numbers(np.zeros((len(count), *(g.n_nodes for g in grids), n_outputs)), statistics)
 
-    # Heterogeneity is the ALED of steps that are the local effects' standard deviations.
-    deviations = np.sqrt(ratio(sums.steps.spread, count[..., None]))
-    steps = np.concatenate([sums.steps.mean, deviations], -1)
+    steps = np.concatenate([sums.steps.mean, _deviations(sums.steps)], -1)
     if len(count) > 1:
         # What a replicate misses keeps the data's own step or counts, so it shifts nothing.
         steps = np.where(count[..., None] > 0, steps, steps[:1])
@@ -62,3 +62,16 @@ def estimate(
         statistics[:, output, 3] = (np.abs(points[:, :-2]) * shares[:, 0]).sum(1)
         statistics[:, output, 4:6] = points[:, -2:]
     return Numbers(values, statistics)
+
+
+def _deviations(steps: Moments) -> Array:
+    """Return the steps whose ALED is the heterogeneity: the local effects' standard deviations.
+
+    Rows that react more strongly turn where the mean curve turns, so a deviation takes its step's
+    direction. Where that is unclear it takes the overall one, and deviations add up.
+    """
+    deviations, mean = np.sqrt(ratio(steps.spread, steps.count[..., None])), steps.mean[:1]
+    axes = tuple(range(mean.ndim - 1))
+    falls = mean.sum(axes) < -1e-6 * np.abs(mean).sum(axes)
+    is_down = np.where(np.abs(mean) > _CLEAR_STEP * deviations[:1], mean < 0, falls)
+    return np.where(is_down, -deviations, deviations)

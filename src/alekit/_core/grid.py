@@ -65,7 +65,7 @@ class Places:
 
     def spots(self) -> Spots:
         counts, points = self.counts.astype(float), coordinates(self.edges, self.edges)
-        is_empty = ~counts.any(1)
+        is_empty = np.asarray(~counts.any(1))
         counts[is_empty, 0] = 1
         cell, part = np.nonzero(counts)
         found = (self.sums[cell, part] / counts[cell, part] - points[cell]) / np.diff(points)[cell]
@@ -117,11 +117,11 @@ class Grid:
 
     @cached_property
     def _spots(self) -> Spots | None:
-        return self.places and self.places.spots()
+        return None if self.places is None else self.places.spots()
 
     @cached_property
     def _few_spots(self) -> Spots | None:
-        return self.places and self.places.joined(at_mean=True).spots()
+        return None if self.places is None else self.places.joined(at_mean=True).spots()
 
     def accumulate(self, steps: Array, axis: int) -> Array:
         return self.links.accumulate(steps, axis, self.n_points)

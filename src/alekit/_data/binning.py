@@ -28,7 +28,7 @@ class Binning:
 
     variables: dict[str, Variable]
     inputs: dict[str, Variable]  # the variables that the model reads
-    n_bins: int
+    n_bins: int | None
     own_bins: dict[str, int | list[Any]]
     cat_limit: int
     as_levels: frozenset[str]
@@ -67,8 +67,8 @@ class Binning:
         }
         if clash := [n for n in as_levels if isinstance(own_bins.get(n), list)]:
             raise ValueError(f"{listing(clash)} has edges in n_bins but is categorical. Drop one.")
-        common = DEFAULT_BINS if isinstance(n_bins, Mapping) else n_bins
-        if not isinstance(common, Integral):
+        common = None if isinstance(n_bins, Mapping) else n_bins
+        if not isinstance(common, Integral | None):
             raise TypeError(
                 f"n_bins must be a count, or {{feature: count or list of edges}}; got {n_bins!r}."
             )
@@ -76,7 +76,7 @@ class Binning:
         return cls(
             variables,
             {n: v for n, v in variables.items() if any(table.names[j] in read for j in v.columns)},
-            check_count("n_bins", common, 1, MAX_BINS),
+            None if common is None else check_count("n_bins", common, 1, MAX_BINS),
             own_bins,
             check_count("cat_limit", cat_limit, 0, MAX_LEVELS),
             as_levels,
@@ -88,8 +88,12 @@ class Binning:
         )
 
     def bin_count(self, name: str) -> int:
-        bins = self.own_bins.get(name, self.n_bins)
+        bins = self.own_bins.get(name, self.n_bins or DEFAULT_BINS)
         return bins if isinstance(bins, int) else len(bins) - 1
+
+    def is_free(self, name: str) -> bool:
+        """Tell whether alekit may choose the number of bins."""
+        return self.n_bins is None and name not in self.own_bins and not self.follows_r
 
     def fractional_columns(self, table: Table) -> list[int]:
         """Return the integer columns that cannot hold the edges that the user gave them."""

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from alekit._core.arrays import Array
-from alekit._core.edges import quantile_edges, spread_edges
+from alekit._core.edges import bins_for_pairs, quantile_edges, spread_edges
 from alekit._core.grid import Grid, Places, coordinates
 from alekit._core.links import Links
 from alekit._core.neighbours import link_levels
@@ -28,6 +28,7 @@ class Features:
 
     binning: Binning
     source: Source
+    are_paired: bool = False
     _made: dict[str, Feature] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -35,6 +36,10 @@ class Features:
         for position in binning.fractional_columns(source.at_hand.table):
             source = source.with_floats(position)
         return cls(binning, source)
+
+    @cached_property
+    def for_pairs(self) -> "Features":
+        return replace(self, are_paired=True)
 
     def named(self, names: Sequence[str]) -> list[Feature]:
         variables = [self.binning.variables[n] for n in dict.fromkeys(names) if n not in self._made]
@@ -84,7 +89,10 @@ class Features:
         if binning.is_numeric(name, coding, sample):
             edges = binning.own_edges(name, coding, sample)
             if edges is None:
-                edges = self.edges(sample, binning.bin_count(name))
+                count = binning.bin_count(name)
+                if self.are_paired and binning.is_free(name):
+                    count = bins_for_pairs(sample, count)
+                edges = self.edges(sample, count)
             return self.on_points(variable, summary, edges, numeric=True)
         levels = binning.declared_order(name, coding, sample.distinct())
         feature = self.on_points(variable, summary, levels, numeric=False)

@@ -65,7 +65,7 @@ class LeastSquares:
 class Adapter(ABC):
     """Teaches alekit a family of models. Subclass it, and pass an instance as the model.
 
-    Only `predict` is required. `refit` adds p-values and the default bootstrap.
+    Only `predict` is required. `refit` adds the default bootstrap and null distributions.
 
     Parameters
     ----------
@@ -78,15 +78,26 @@ class Adapter(ABC):
         The values of `response` that `predict` understands. The first is the default.
     classes : list or None
         A classifier's labels, in the order of its output columns.
+    predicts_y : bool
+        False if y is on another scale than the predictions.
+    picklable : bool
+        False if the model does not survive pickling. Its refits then run in threads.
+    extrapolates : bool
+        False if a refit cannot be asked about values beyond those that it was fitted on.
+
+    Examples
+    --------
+    >>> class Polynomial(alekit.Adapter):
+    ...     def predict(self, X, response, times):
+    ...         return np.polyval(self.model, X["Wind"])
+    >>> alekit.Explainer(Polynomial([2, 0]), X).effects().ranked()[0].term
+    'Wind'
     """
 
     responses: tuple[str, ...] = ("predict",)
     classes: list[Any] | None = None
-    # False if y is on another scale than the predictions, as counts are beside rates.
     predicts_y = True
-    # False if the model does not survive pickling; its refits then run in threads.
     picklable = True
-    # False if a refit cannot be asked about values beyond those that it was fitted on.
     extrapolates = True
 
     def __init__(self, model: Any) -> None:
@@ -110,10 +121,12 @@ class Adapter(ABC):
 
     @property
     def name(self) -> str:
+        """What results and messages call the model."""
         return str(getattr(self.model, "__name__", type(self.model).__name__))
 
     @property
     def refittable(self) -> bool:
+        """Whether `refit` works for this model."""
         return type(self).refit is not Adapter.refit
 
     def unwrapped(self) -> tuple[list[Any], Any]:

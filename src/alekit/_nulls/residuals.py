@@ -29,6 +29,20 @@ def fit_distribution(residuals: Any) -> FittedDistribution:
     ----------
     residuals : array-like
         At least five finite numbers, not all equal.
+
+    Returns
+    -------
+    FittedDistribution
+
+    References
+    ----------
+    Fernandez, C. and Steel, M. F. J. (1998). On Bayesian modeling of fat tails and skewness.
+    Journal of the American Statistical Association, 93(441).
+
+    Examples
+    --------
+    >>> alekit.fit_distribution(np.random.default_rng(0).gumbel(size=2_000)).family
+    'Gumbel'
     """
     values = np.sort(np.asarray(residuals, float), axis=None)
     if not np.isfinite(values).all():

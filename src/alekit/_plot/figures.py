@@ -31,6 +31,7 @@ _PANEL_WIDTH, _PANEL_HEIGHT = 3.1, 2.5
 _BARS_PER_PANEL, _MOST_COLUMNS = 18, 6
 # Inches, for a lone panel as a factor, and for what stands beside or below a panel.
 _LONE_ZOOM, _COLOUR_BAR, _SIDE_LEGEND, _TURNED_LABELS, _LEVEL_LINE = 1.35, 0.4, 1.3, 0.9, 0.15
+_STRIP = 0.6
 
 
 @dataclass(frozen=True)
@@ -219,7 +220,9 @@ def draw_figure(
     places = _places(shown, n_columns)
     n_rows = max(row for row, _ in places) + 1
     zoom = _LONE_ZOOM if n_columns == n_rows == 1 else 1
-    inches = [zoom * (_PANEL_WIDTH * panel.width - 0.3) for panel in shown]
+    # The missing value's strip narrows every panel of its column.
+    margin = 0.3 + _STRIP * any(panel.effect.axes[0].has_missing for panel in shown)
+    inches = [zoom * (_PANEL_WIDTH * panel.width - margin) for panel in shown]
     turned_rows = {
         row
         for (row, _), panel, length in zip(places, shown, inches, strict=True)

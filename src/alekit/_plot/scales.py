@@ -138,7 +138,7 @@ def _label_levels(ruler: Any, which: str, axis: Axis, inches: float, counts: Arr
 def missing_strip(ax: Axes, which: str, count: float | None = None) -> Axes:
     """Return a narrow panel for the missing value, to the right of "x" or on top of "y"."""
     if which == "x":
-        strip = ax.inset_axes((1.04, 0, 0.12, 1), sharey=ax)
+        strip = ax.inset_axes((1.08, 0, 0.12, 1), sharey=ax)
     else:
         strip = ax.inset_axes((0, 1.03, 1, 0.08), sharex=ax)
     tidy(strip)

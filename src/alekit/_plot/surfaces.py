@@ -130,7 +130,7 @@ def draw_lines(ax: Axes, effect: TermResult, series: Series, inches: float) -> N
         ax,
         entries,
         loc="upper left",
-        bbox_to_anchor=(1 + 0.18 * along.has_missing, 1),
+        bbox_to_anchor=(1 + 0.22 * along.has_missing, 1),
         ncols=-(-len(entries) // 12),
         labelspacing=0.25,
     )

@@ -23,6 +23,11 @@ class FittedDistribution(Frozen):
     log_likelihood : float
     candidates : tuple of FittedDistribution
         The fits of all eleven families, best first.
+
+    Examples
+    --------
+    >>> alekit.fit_distribution([0, 1, 2, 3, 4, 5])
+    Uniform(min=0, max=5)
     """
 
     family: str
@@ -36,7 +41,17 @@ class FittedDistribution(Frozen):
         return 2 * len(self.parameters) - 2 * self.log_likelihood
 
     def sample(self, n: int, rng: Any = None) -> Array:
-        """Return `n` random draws. `rng` is a seed or a `numpy.random.Generator`."""
+        """Return `n` random draws. `rng` is a seed or a `numpy.random.Generator`.
+
+        Returns
+        -------
+        ndarray
+
+        Examples
+        --------
+        >>> alekit.fit_distribution([0, 1, 2, 3, 4, 5]).sample(3, rng=0).round(1)
+        array([3.2, 1.3, 0.2])
+        """
         location, scale, rest = standardised(self.family, list(self.parameters.values()))
         draws: Array = FAMILIES[self.family].shape.draw(np.random.default_rng(rng), n, *rest)
         return location + scale * draws

@@ -22,7 +22,7 @@ class Effects(Mapping[Any, Effect]):
     >>> list(fx)
     ['Solar.R', 'Wind', 'Temp', 'Month', 'Day']
     >>> fx["Month"]
-    <Effect of Month on predicted Ozone: 5 levels, from -5.419 to 6.739, ALED 3.885>
+    <Effect of Month on predicted Ozone: 5 levels, from -5.423 to 6.737, ALED 3.821>
     """
 
     _result: Result
@@ -112,8 +112,8 @@ class Effects(Mapping[Any, Effect]):
         --------
         >>> explainer.effects().statistics()[["term", "aled"]].round(1).head(2)
            term  aled
-        0  Temp  14.6
-        1  Wind   9.4
+        0  Temp  14.8
+        1  Wind   9.2
         """
         return self._frame(tables.statistics_table(self._result.terms))
 
@@ -127,9 +127,9 @@ class Effects(Mapping[Any, Effect]):
 
         Examples
         --------
-        >>> null = explainer.null_distribution("Temp")
-        >>> explainer.effects("Temp", p_values=null).regions().region.tolist()
-        ['below', 'inside', 'above']
+        >>> null = explainer.null_distribution("Wind")
+        >>> explainer.effects("Wind", p_values=null).regions().region.tolist()
+        ['above', 'inside', 'below']
         """
         if self._result.about.testing is None:
             raise ValueError("regions() needs a null band. Call effects(p_values=True).")
