@@ -5,7 +5,7 @@ import logging
 import sys
 import warnings
 
-NAMES = ("peers", "cold", "wide", "refits", "scale", "rankings", "calibration")
+NAMES = ("peers", "cold", "wide", "p_values", "refits", "scale", "rankings", "calibration", "intervals")
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

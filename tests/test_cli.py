@@ -248,3 +248,16 @@ def test_an_additive_model_has_no_pairs_to_report(run, tmp_path):
     assert run("data.csv --target y --fit linear --out r.html --out fx.alekit").code == 0
     assert "None of them interacts" in (tmp_path / "r.html").read_text("utf-8")
     assert not alekit.load("fx-pairs.alekit").table().ale.any()
+
+
+def test_p_values_with_clusters_and_counts_are_the_librarys(run):
+    data = X.drop(columns="g").assign(y=y, site=X.index % 25, n=1 + X.index % 3)
+    data.to_csv("sites.csv", index=False)
+    model = lightgbm.LGBMRegressor(verbose=-1).fit(data[["a", "k", "flag"]], y).booster_
+    model.save_model("model.txt")
+    found = run(
+        "sites.csv --model model.txt --target y --cluster site --counts n --p-values --json"
+    )
+    explainer = alekit.Explainer(model, data, "y", cluster="site", counts="n")
+    expected = explainer.effects(p_values=True).statistics()
+    assert found.statistics.aled_p.tolist() == pytest.approx(expected.aled_p.tolist(), rel=1e-4)

@@ -387,3 +387,33 @@ def test_pairs_get_cells_that_hold_rows_unless_the_bins_are_given():
     assert (
         counts(("a", "b"), n_bins=25).shape == counts(("a", "b"), convention="r").shape == (25, 25)
     )
+
+
+@pytest.mark.parametrize("share", [0.01, 0.03, 0.3])
+@pytest.mark.parametrize("at", [0, -5, 5])
+def test_a_spike_is_seen_wherever_it_lies(at, share):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": np.where(rng.random(5_000) < share, at, rng.normal(size=5_000))})
+    found = Explainer(lambda d: 10 * (d.x == at), X).effects().statistics().aled.item()
+    assert found == pytest.approx(mean_absolute(10 * (X.x == at)), rel=0.25 if at == 0 else 0.03)
+
+
+def test_a_column_that_is_one_or_blank():
+    X = np.column_stack([np.where(np.arange(50) % 5, np.nan, 1), np.arange(50)])
+    effect = Explainer(lambda array: np.nan_to_num(array).sum(1), X).effects()[0]
+    assert_allclose([*curve(effect), *effect.missing], [0.8, -0.2])
+
+
+@pytest.mark.parametrize("weight", [0, 1])
+def test_one_wild_prediction_erases_no_other_effect(weight):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(500, 2)), columns=["x", "u"])
+    X.loc[0, "u"] = 32
+    fx = Explainer(lambda d: np.exp(d.u) + d.x, X, sample_weight=[weight, *[1] * 499]).effects()
+    assert by_term(fx).aled["x"] == pytest.approx(mean_absolute(X.x), rel=0.01)
+
+
+def test_a_tie_at_the_minimum_is_a_group_by_itself():
+    X = pd.DataFrame({"x": np.arange(100.0), "claims": [0] * 70 + [*range(1, 31)]})
+    effect = Explainer(lambda d: d.x, X).effects("x", by="claims")["x"]
+    assert effect.groups == ("[0, 0]", "(0, 10]", "(10, 20]", "(20, 30]")
+    assert_array_equal(effect.counts.sum(0), [70, 10, 10, 10])

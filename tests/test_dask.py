@@ -140,3 +140,15 @@ def test_refits_on_the_cluster_equal_local_ones_and_send_the_data_once(client, t
     assert len(list(tmp_path.glob("*.pid"))) > 1
     assert (tmp_path / "died").exists() == kill
     assert client.run_on_scheduler(scatters) - before == 2
+
+
+def test_p_values_with_clusters_that_span_partitions():
+    X, y = numbers(400)
+    data = X.assign(y=y, site=X.index % 40).sort_values("a")
+    model = Ridge().fit(X, y)
+    local, spread = (
+        Explainer(model, frame, "y", cluster="site").effects(p_values=True)
+        for frame in (data, awkward_partitions(data, "a"))
+    )
+    assert_allclose(spread.statistics().aled_p, local.statistics().aled_p, rtol=1e-3)
+    assert "40 clusters" in repr(spread)

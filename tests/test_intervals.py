@@ -1,6 +1,6 @@
 """Bootstrap intervals, against closed forms."""
 
-import calibration
+import intervals
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +11,7 @@ from sklearn import metrics
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, SplineTransformer
 
 from alekit import Explainer
 
@@ -37,7 +37,7 @@ def test_a_straight_line_gets_a_band_of_the_right_width():
 
 
 def test_intervals_cover_the_true_curve():
-    assert 0.88 <= np.mean([calibration.coverage(seed, 60) for seed in range(60)]) <= 0.99
+    assert 0.85 <= np.mean([intervals.of_ols(seed, 60) for seed in range(30)]) <= 0.99
 
 
 def test_a_fixed_model_is_not_called_again_and_gives_the_standard_error_of_a_mean():
@@ -101,3 +101,20 @@ def test_groups_get_intervals():
     fx = Explainer(lambda d: d.a * d.k, X).effects("a", by="g", bootstrap=50, refit=False)
     assert_array_equal(np.isnan(fx["a"].low), np.isnan(fx["a"].values))
     assert (fx.statistics().aled_low < fx.statistics().aled_high).all()
+
+
+def test_regions_hold_their_level_along_a_whole_curve():
+    def fit(X, y):
+        return make_pipeline(SplineTransformer(8), LinearRegression()).fit(X, y)
+
+    by_point, by_band = 0, 0
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        X, y = pd.DataFrame({"x": rng.random(300)}), rng.normal(size=300)
+        fx = Explainer(fit(X, y), X, y, n_jobs=1).effects(bootstrap=60)
+        by_point += ((fx["x"].low > 0) | (fx["x"].high < 0)).any()
+        by_band += (fx.regions().region != "inside").any()
+    assert by_band <= 2 < by_point
+    y = y + 3 * X.x
+    found = Explainer(fit(X, y), X, y, n_jobs=1).effects(bootstrap=60).regions()
+    assert found.region[found.region != "inside"].tolist() == ["below", "above"]

@@ -113,7 +113,7 @@ def test_a_raw_booster_needs_fit(family):
     predict = booster.inplace_predict if family == "xgboost" else booster.predict
     assert_explains(Explainer(booster, X, engine="predict"), predict, X)
     with pytest.raises(TypeError, match=r"def fit\(X, y\)"):
-        Explainer(booster, X, DATA.yes).effects(p_values=True)
+        Explainer(booster, X, DATA.yes).null_distribution()
     assert "auc" in assert_refits(Explainer(booster, X, DATA.yes, fit=fit)).scores().score.tolist()
 
 
@@ -318,7 +318,7 @@ def test_statsmodels_refusals():
     with pytest.raises(ValueError, match=r"center\(x\)"):
         Explainer(smf.ols("y ~ I(a - a.mean())", DATA).fit())
     with pytest.raises(TypeError, match="cannot refit"):
-        Explainer(smf.gee("y ~ a", "k", DATA).fit()).effects(p_values=True)
+        Explainer(smf.gee("y ~ a", "k", DATA).fit()).effects(bootstrap=9)
 
 
 def test_noise_is_free_of_monotone_constraints():

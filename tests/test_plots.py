@@ -63,7 +63,7 @@ def test_panels_share_y_and_show_levels_in_order_with_counts():
 def test_intervals_bands_median_and_importance():
     X, y = numbers(100)
     explainer = Explainer(LinearRegression().fit(X, y), X, y)
-    fx = explainer.effects(bootstrap=10, p_values=True)
+    fx = explainer.effects(bootstrap=10, p_values=explainer.null_distribution())
     figure = fx.plot("a", centre="median")
     assert legend(figure) == ["95% interval", "null band, p = 0.05", "null band, p = 0.01"]
     [ax] = figure.axes

@@ -63,7 +63,9 @@ def _about(
         some, predictions = rows.take(chosen), measurement.predictions.of(rows)[chosen]
         check_class_order(predictor, some.y, predictions)
         score = scores(predictor, some, predictions)
-    is_signed = predictor.response in ("raw", "risk")
+    if question.kind == "interactions":
+        details["settings"] = details["settings"] | {"main_effects": question.main_effects}
+    is_signed = predictor.is_on_link_scale
     return About(
         kind=question.kind,
         model=predictor.adapter.name,
@@ -141,6 +143,7 @@ def _term(
         None if interval is None else interval.values,
         test.bands,
         test.thresholds,
+        None if estimate.replicates is None else estimate.replicates.values,
     )
     for index, axis in enumerate(axes):
         # The model could not predict for these gaps, so their rows were left out after all.

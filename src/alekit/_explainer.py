@@ -9,8 +9,9 @@ from typing import Any, Literal
 from alekit._asking import about_features, about_pairs
 from alekit._assembly import assemble
 from alekit._data.binning import Binning
+from alekit._data.copies import with_copies_as_clusters
 from alekit._data.features import Features
-from alekit._data.rows import is_name
+from alekit._data.rows import check_cluster_count, is_name
 from alekit._data.source import checked_source
 from alekit._engines.choice import ENGINES, must_predict
 from alekit._intervals.percentile import Intervals
@@ -28,10 +29,14 @@ from alekit._nulls.drawing import METHODS, Drawing, draw_null
 from alekit._nulls.fingerprint import check_reusable
 from alekit._nulls.p_values import null_tests
 from alekit._refits.control import controlled
+from alekit._refits.divergence import largest_plausible
 from alekit._refits.refitter import Refitter, check_refittable
 from alekit._results.about import Bootstrap
 from alekit._results.effects import Effects
 from alekit._results.null import NullDistribution, draws_of
+from alekit._results.records import TermTest
+from alekit._score_test.outcome import outcome_matrix
+from alekit._score_test.terms import score_tests
 from alekit._support.checks import as_seed, check_choice, check_count
 from alekit._support.files import StrPath, check_writable
 from alekit._support.limits import MAX_DRAWS
@@ -56,9 +61,15 @@ class Explainer:
         A pandas, polars, pyarrow or Dask table, or a NumPy array, whose columns are then called
         "x0", "x1", ... or go by position. Optional for statsmodels, which carries its data.
     y : array-like or column name, optional
-        The outcome. Refits need it, and a regression's normalised statistics use it.
+        The outcome. p-values and refits need it, and a regression's normalised statistics use it.
     sample_weight : array-like or column name, optional
-        Whole-number weights act as repeated rows.
+        How much each row weighs. Intervals and p-values still count it as one observation.
+    counts : array-like or column name, optional
+        How many observations each row stands for. By default a GLM's own `freq_weights`.
+    cluster : array-like or column name, optional
+        Rows with the same label belong together, such as a patient's visits. Intervals and p-values
+        allow for that. By default the model's own clusters, if it has any. A column that is named
+        here or above is no feature, unless the model was fitted on it.
     response : {"auto", "predict", "proba", "raw", "survival", "cumulative_hazard", "risk"}
         The scale of the effects. "auto" is probabilities for classifiers and survival
         probabilities for survival models. "raw" is the link scale, such as log odds.
@@ -112,6 +123,8 @@ class Explainer:
         y: Any = None,
         *,
         sample_weight: Any = None,
+        counts: Any = None,
+        cluster: Any = None,
         response: Response = "auto",
         target: Any = None,
         times: Any = None,
@@ -134,9 +147,9 @@ class Explainer:
         X, y = adapter.training_data(X, y)
         if X is None:
             raise TypeError(f"X is required: this model ({adapter.name}) does not carry its data.")
-        if sample_weight is None:
-            sample_weight = adapter.own_weights(X)
-        self._data = X, {"y": y, "sample_weight": sample_weight}
+        given = {"sample_weight": sample_weight, "counts": counts, "cluster": cluster}
+        per_row = {"y": y, **adapter.row_data(X, given)}
+        self._data = X, per_row, adapter.fitted_names()
         self._user_fit = None if fit is None else UserFit(fit, y)
 
         source = checked_source(*self._data)
@@ -157,7 +170,12 @@ class Explainer:
         )
         self._latest = Features.of(self._binning, source)
         self._wanted = Wanted.checked(adapter, rows.y, response, target, times, _outcome_names(y))
-        shown = {"response": response, **grid_settings, "weighted": rows.weights is not None}
+        shown = {
+            "response": response,
+            **grid_settings,
+            "weighted": per_row.get("sample_weight") is not None,
+        }
+        shown |= {} if rows.counts is None else {"counts": True}
         self._settings = {
             name: value if isinstance(value, str) else reprlib.repr(value)
             for name, value in shown.items()
@@ -190,7 +208,9 @@ class Explainer:
             out the model's own uncertainty.
         confidence_level : float
         p_values : bool or NullDistribution
-            True uses `null_distribution()` with its defaults.
+            True tests whether each feature adds anything to the others, and with `by=` whether
+            the groups' curves differ. It needs `y`, and no refit. A null distribution gives
+            p-values for all six statistics, and null bands.
         rng : int or numpy.random.Generator
             One seed gives one result, whatever `n_jobs` is.
 
@@ -204,37 +224,36 @@ class Explainer:
         Each row is moved across its own bin, and the mean changes in prediction are added up. So
         the model is only asked about rows that are close to real ones.
 
+        `p_values=True` is a score test of the outcome's mean. Its controls are chosen by double
+        selection, and joined by cross-fitted boosted predictions.
+
         References
         ----------
         Apley, D. W. and Zhu, J. (2020). Visualizing the effects of predictor variables in black
         box supervised learning models. Journal of the Royal Statistical Society B, 82(4).
 
+        Belloni, A., Chernozhukov, V. and Hansen, C. (2014). Inference on treatment effects after
+        selection among high-dimensional controls. Review of Economic Studies, 81(2).
+
+        Shah, R. D. and Peters, J. (2020). The hardness of conditional independence testing and the
+        generalised covariance measure. Annals of Statistics, 48(3).
+
         Examples
         --------
         >>> explainer.effects()["Wind"]
         <Effect of Wind on predicted Ozone: 25 bins, from -35.71 to 25.35, ALED 9.202>
+        >>> explainer.effects(p_values=True).statistics().query("aled_p < 0.01").term.tolist()
+        ['Temp', 'Wind']
         """
         if not isinstance(p_values, bool | NullDistribution):
             raise TypeError(
                 f"p_values must be True, False or a NullDistribution; got {p_values!r}. To choose "
                 "the method or speed, pass p_values=explainer.null_distribution(...)."
             )
-        intervals = Intervals.checked(bootstrap, refit, confidence_level, as_seed(rng))
+        seed = as_seed(rng)
+        intervals = Intervals.checked(bootstrap, refit, confidence_level, seed)
         question = about_features(self._features(), "effects", features, by)
-        if p_values is True:
-            p_values = self.null_distribution(features, by=by, rng=rng)
-        setup = self._setup(question, intervals)
-        if p_values is False:
-            measurement, details = self._measure(setup, question, intervals)
-            return assemble(setup, question, measurement, **details)
-
-        draws = draws_of(p_values)
-        check_reusable(draws, setup, question)
-        measurement, details = self._measure(setup, question, intervals)
-        observed = measurement.sizes(question)
-        tests = null_tests(draws, observed, measurement.yardstick.rounding)
-        details = {"seed": draws.seed, "testing": draws.testing(list(observed))} | details
-        return assemble(setup, question, measurement, tests, **details)
+        return self._answer(self._setup(question, intervals), question, intervals, p_values, seed)
 
     def interactions(
         self,
@@ -244,6 +263,7 @@ class Explainer:
         bootstrap: int = 0,
         refit: bool = True,
         confidence_level: float = 0.95,
+        p_values: bool = False,
         rng: Any = 0,
     ) -> Effects:
         """Return what each pair of features does beyond the sum of their own effects.
@@ -255,6 +275,8 @@ class Explainer:
         main_effects : {"ale", "anova"}
             How the features' own effects are removed: as in Apley and Zhu, or by weighted row and
             column means, as in R's `gg_ale_rfsrc`.
+        p_values : bool
+            Whether to test if the two features do more than add up, on the scale of the response.
         bootstrap, refit, confidence_level, rng
             As in `effects`.
 
@@ -274,7 +296,10 @@ class Explainer:
         ['Wind:Temp']
         """
         check_choice("main_effects", main_effects, ("ale", "anova"))
-        intervals = Intervals.checked(bootstrap, refit, confidence_level, as_seed(rng))
+        if not isinstance(p_values, bool):
+            raise TypeError(f"For pairs, p_values must be True or False; got {p_values!r}.")
+        seed = as_seed(rng)
+        intervals = Intervals.checked(bootstrap, refit, confidence_level, seed)
         question = about_pairs(self._features().for_pairs, pairs, main_effects)
         is_slow = must_predict(self._engine, self._adapter)
         if is_slow and pairs is None:
@@ -282,9 +307,7 @@ class Explainer:
         setup = self._setup(question, intervals)
         if is_slow:
             warn_if_slow(setup, question)
-        measurement, details = self._measure(setup, question, intervals)
-        details["settings"] = self._settings | {"main_effects": main_effects}
-        return assemble(setup, question, measurement, **details)
+        return self._answer(setup, question, intervals, p_values, seed)
 
     def partial_dependence(self, features: Any = None) -> Effects:
         """Return partial dependence on the same grid and with the same centring as `effects`.
@@ -305,8 +328,7 @@ class Explainer:
         True
         """
         question = about_features(self._features(), "partial_dependence", features)
-        setup = self._setup(question)
-        return assemble(setup, question, measure(setup, question), settings=self._settings)
+        return self._answer(self._setup(question), question)
 
     def null_distribution(
         self,
@@ -330,7 +352,8 @@ class Explainer:
             "noise" adds an unrelated column, as R's `ale` package does; it calls useless features
             significant when they are correlated with real ones.
         speed : {"fast", "precise"}
-            "fast" makes 9 draws and approximates. "precise" makes 1,000, and a conditional null
+            "fast" makes 9 draws and approximates, or up to 199 where those leave doubt or draws
+            need no refit. "precise" makes 1,000, and a conditional null
             stops early once a feature is clearly not significant.
         n_draws : int, optional
             Exactly this many draws. From 99 on, p-values are exact at either speed.
@@ -411,34 +434,62 @@ class Explainer:
         check_result_size(question, len(self._predictor.outputs), *replicates)
         return Setup(self._predictor, question.maker, self._engine, self._n_jobs, self._progress)
 
-    def _measure(
-        self, setup: Setup, question: Question, intervals: Intervals | None
-    ) -> tuple[Measurement, dict[str, Any]]:
-        """Return the measurement with any intervals, and the details that the result reports."""
+    def _answer(
+        self,
+        setup: Setup,
+        question: Question,
+        intervals: Intervals | None = None,
+        p_values: bool | NullDistribution = False,
+        seed: int = 0,
+    ) -> Effects:
+        details: dict[str, Any] = {"settings": self._settings, "seed": intervals and seed}
+        if isinstance(p_values, NullDistribution):
+            check_reusable(draws_of(p_values), setup, question)
+        elif p_values:
+            outcome_matrix(setup.predictor, setup.rows.y)
+        if intervals or p_values is True:
+            if setup.source.in_memory:
+                given, rows = setup.rows, with_copies_as_clusters(setup.binning, setup.rows)
+                setup, details["has_copies"] = setup.on(rows), rows is not given
+            check_cluster_count(setup.rows)
+            details["n_clusters"] = setup.rows.n_clusters
+
         if intervals is None:
-            return measure(setup, question), {"settings": self._settings}
-        if intervals.refit:
             measurement = measure(setup, question)
-            refitter = self._refitter(setup, measurement)
-            found, bootstrap = refitting_bootstrap(
-                intervals, refitter, question, measurement.estimates
-            )
-            measurement = replace(measurement, estimates=found)
         else:
+            intervals = replace(intervals, n_clusters=setup.rows.n_clusters)
+            measurement, details["bootstrap"] = self._with_intervals(setup, question, intervals)
+
+        tests: list[TermTest] = []
+        if isinstance(p_values, NullDistribution):
+            draws, observed = draws_of(p_values), measurement.sizes(question)
+            tests = null_tests(draws, observed, measurement.yardstick.rounding)
+            details |= {
+                "testing": draws.testing([*observed]),
+                "seed": seed if intervals else draws.seed,
+            }
+        elif p_values:
+            tests, details["testing"] = score_tests(setup, question, measurement, seed)
+        return assemble(setup, question, measurement, tests, **details)
+
+    def _with_intervals(
+        self, setup: Setup, question: Question, intervals: Intervals
+    ) -> tuple[Measurement, Bootstrap]:
+        if not intervals.refit:
             resampling = Poisson(intervals.n_replicates, intervals.seed)
             measurement = measure(setup, question, resampling, finish=intervals.add_to)
-            bootstrap = Bootstrap(intervals.n_replicates, False, intervals.level)
-        return measurement, {
-            "settings": self._settings,
-            "seed": intervals.seed,
-            "bootstrap": bootstrap,
-        }
+            return measurement, Bootstrap(intervals.n_replicates, False, intervals.level)
+        measurement = measure(setup, question)
+        refitter = self._refitter(setup, measurement)
+        found, bootstrap = refitting_bootstrap(intervals, refitter, question, measurement.estimates)
+        return replace(measurement, estimates=found), bootstrap
 
     def _check_refittable(self, purpose: str, instead: str = "") -> None:
         check_refittable(self._adapter, self._latest.source, self._user_fit, purpose, instead)
 
     def _refitter(self, setup: Setup, measurement: Measurement) -> Refitter:
-        return controlled(Refitter(setup, self._user_fit, measurement.yardstick))
+        limit = largest_plausible(setup, measurement)
+        return controlled(Refitter(setup, self._user_fit, measurement.yardstick, limit))
 
 
 def _outcome_names(y: Any) -> list[Any]:

@@ -115,6 +115,12 @@ def explain(
         list[str] | None, _model("Use these although they look like identifiers.", **_COLUMNS)
     ] = None,
     weights: Annotated[str | None, _model("The weight of each row.", **_COLUMN)] = None,
+    counts: Annotated[
+        str | None, _model("How many observations each row stands for.", **_COLUMN)
+    ] = None,
+    cluster: Annotated[
+        str | None, _model("Rows with the same value belong together.", **_COLUMN)
+    ] = None,
     features: Annotated[list[str] | None, _measure("Show only these.", **_COLUMNS)] = None,
     categorical: Annotated[list[str] | None, _measure("Treat these as levels.", **_COLUMNS)] = None,
     pairs: Annotated[
@@ -155,10 +161,11 @@ def explain(
     ] = 0,
     refit: Annotated[bool, _certainty("Whether each replicate refits the model.")] = True,
     p_values: Annotated[
-        bool, _certainty("Test each feature against chance.", "--p-values")
+        bool, _certainty("Test each feature and pair against chance.", "--p-values")
     ] = False,
     method: Annotated[
-        Method | None, _certainty("conditional (the default) or noise.", metavar="NULL")
+        Method | None,
+        _certainty("Test by refits, against the conditional or the noise null.", metavar="NULL"),
     ] = None,
     speed: Annotated[
         Speed | None, _certainty("fast (the default) or precise.", metavar="SPEED")
@@ -218,6 +225,8 @@ def explain(
         time=time,
         event=event,
         weights=weights,
+        counts=counts,
+        cluster=cluster,
         model=model,
         allow_pickle=allow_pickle,
         fit=str(fit or "forest"),
@@ -236,7 +245,8 @@ def explain(
         by=by,
         bootstrap=bootstrap,
         refit=refit,
-        p_values=bool(p_values or method or speed or draws or checkpoint),
+        p_values=p_values,
+        by_null=bool(method or speed or draws or checkpoint),
         method=str(method or "conditional"),
         speed=str(speed or "fast"),
         draws=draws,

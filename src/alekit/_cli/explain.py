@@ -23,7 +23,7 @@ def explain(data: DataFile, settings: Settings, outputs: Outputs) -> None:
         problem.model,
         problem.X,
         problem.y,
-        sample_weight=problem.weights,
+        **problem.per_row,
         response=settings.response,
         target=_classes(problem, settings.classes),
         times=settings.times or None,
@@ -33,7 +33,7 @@ def explain(data: DataFile, settings: Settings, outputs: Outputs) -> None:
         convention=settings.convention,
         n_jobs=settings.jobs,
     )
-    null = settings.p_values and explainer.null_distribution(
+    null = settings.by_null and explainer.null_distribution(
         named.features or None,
         method=settings.method,
         speed=settings.speed,
@@ -47,11 +47,14 @@ def explain(data: DataFile, settings: Settings, outputs: Outputs) -> None:
         by=named.by,
         bootstrap=settings.bootstrap,
         refit=settings.refit,
-        p_values=null,
+        p_values=null or settings.p_values,
         rng=settings.seed,
     )
     pairs = named.pairs or _chosen_pairs(effects, settings.pairs, outputs.has_report)
-    interactions = explainer.interactions(pairs) if pairs else None
+    tested = settings.p_values and not settings.by_null
+    interactions = (
+        explainer.interactions(pairs, p_values=tested, rng=settings.seed) if pairs else None
+    )
 
     details = {"File": data.path.name}
     if problem.validation is not None:

@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 from sklearn import ensemble, linear_model
 from sklearn.base import clone
-from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 from sklearn.pipeline import Pipeline
 
 from alekit._cli.encoders import encoder
 from alekit._cli.settings import Settings
 from alekit._core.arrays import Array
-from alekit._data.containers import as_table
-from alekit._data.rows import Rows
+from alekit._data.rows import check_cluster_count, checked_rows
 from alekit._measure.scores import scores
 from alekit._models.outputs import Wanted, settle
 from alekit._models.registry import adapt
@@ -59,15 +58,19 @@ def fit_model(
     task: str,
     X: pd.DataFrame,
     y: Array,
-    weights: Array | None,
+    per_row: dict[str, Any],
     categorical: list[str],
 ) -> tuple[Any, tuple[str, dict[str, float]]]:
     """Return the model, with how it was scored and its scores."""
     kind, seed, n_jobs = settings.fit, settings.seed, settings.jobs
     if len(X) < _FEWEST_ROWS:
         raise ValueError(f"Fitting a model needs at least {_FEWEST_ROWS} rows; there are {len(X)}.")
+    data = checked_rows(X, {"y": y, **per_row}, ())
+    weights = data.weights
     if weights is not None and (kind, task) == ("linear", "survival"):
-        raise ValueError("The Cox model takes no --weights. Use --fit forest or --fit boosting.")
+        raise ValueError(
+            "The Cox model takes no --weights or --counts. Use --fit forest or --fit boosting."
+        )
     steps = encoder(
         X, categorical, impute=kind == "linear" or task == "survival", scale=kind == "linear"
     )
@@ -79,11 +82,10 @@ def fit_model(
 
     def scored(whole: Any, rows: Any, predictions: Array | None = None) -> dict[str, float]:
         response = "risk" if task == "survival" else "auto"
-        data = Rows(as_table(X), y, weights)
         predictor = settle(Wanted.checked(adapt(whole), y, response), data).natural()
-        data = data.take(rows)
-        found = predictor(data) if predictions is None else predictions.reshape(len(X), -1)
-        return scores(predictor, data, found)
+        own = data.take(rows)
+        found = predictor(own) if predictions is None else predictions.reshape(len(X), -1)
+        return scores(predictor, own, found)
 
     everything = slice(None)
     # A Cox model's search overflows on its way to the optimum.
@@ -92,6 +94,8 @@ def fit_model(
     if kind == "forest":
         # Threads add up the trees in any order, which would change the last digits between runs.
         forest = final[-1].set_params(n_jobs=None)
+    # A row's own cluster is in the bag even when the row is not.
+    if kind == "forest" and data.clusters is None:
         out_of_bag = (
             forest.oob_decision_function_ if task == "classification" else forest.oob_prediction_
         )
@@ -99,8 +103,11 @@ def fit_model(
 
     stratified = task == "classification" and pd.Series(y).value_counts().max() >= _FOLDS
     splitter = (StratifiedKFold if stratified else KFold)(_FOLDS, shuffle=True, random_state=seed)
+    if data.clusters is not None:
+        check_cluster_count(data)
+        splitter = GroupKFold(_FOLDS)
     with warnings.catch_warnings(action="ignore"):
-        folds = list(splitter.split(X, y if stratified else None))[
+        folds = list(splitter.split(X, y if stratified else None, data.clusters))[
             : 1 if len(X) > _ROWS_FOR_ONE_FOLD else None
         ]
         found = pd.DataFrame([scored(fitted(train), test) for train, test in folds])

@@ -1,4 +1,4 @@
-"""The outcome and the weights, from the columns that the flags name."""
+"""The outcome and what else belongs to each row, from the columns that the flags name."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -25,22 +25,22 @@ class Outcome:
     columns: list[str]
     rows: Any  # of the file, that have all those columns
     y: Any
-    weights: Array | None
+    per_row: dict[str, Any]  # by the arguments of an Explainer
 
 
 def read_outcome(data: DataFile, settings: Settings, as_levels: list[str]) -> Outcome:
     names = {
         role: data.find(f"--{role}", name)
-        for role in ("target", "time", "event", "weights")
+        for role in ("target", "time", "event", "weights", "counts", "cluster")
         if (name := getattr(settings, role)) is not None
     }
     columns = list(names.values())
     if not columns:
-        return Outcome([], slice(None), None, None)
+        return Outcome([], slice(None), None, {})
     if len(set(columns)) < len(columns):
         flags = " and ".join(f"--{role}" for role in names)
         raise ValueError(f"{flags} must name different columns.")
-    frame = data.read(columns, as_levels)
+    frame = data.read(columns, [*as_levels, names.get("cluster", "")])
     rows = (frame.notna() & ~frame.isin([np.inf, -np.inf])).all(axis=1).to_numpy()
     if not rows.all():
         note(f"Left out {(~rows).sum():,} rows without a value for {listing(columns)}.")
@@ -51,8 +51,13 @@ def read_outcome(data: DataFile, settings: Settings, as_levels: list[str]) -> Ou
         y = pd.Series(narrowed(found["target"].to_numpy()), name=names["target"])
     elif "time" in found:
         y = survival_outcome(_amounts("--time", found["time"]), _events(found["event"]))
-    weights = _amounts("--weights", found["weights"]) if "weights" in found else None
-    return Outcome(columns, rows, y, weights)
+    amounts = {"weights": "sample_weight", "counts": "counts"}
+    per_row = {
+        key: _amounts(f"--{role}", found[role]) for role, key in amounts.items() if role in found
+    }
+    if "cluster" in found:
+        per_row["cluster"] = found["cluster"].to_numpy()
+    return Outcome(columns, rows, y, per_row)
 
 
 def _amounts(flag: str, values: pd.Series) -> Array:

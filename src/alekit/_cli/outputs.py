@@ -122,7 +122,7 @@ def _as_cell(value: Any) -> Any:
 def _write_tables(folder: Path, found: Findings) -> None:
     effects, pairs = found.effects, found.pairs
     frames = {"statistics": effects.statistics(), "effects": effects.table()}
-    if result_of(effects).about.testing is not None:
+    if result_of(effects).has_regions:
         frames["regions"] = effects.regions()
     if pairs is not None:
         frames |= {"pair_statistics": pairs.statistics(), "pair_effects": pairs.table()}

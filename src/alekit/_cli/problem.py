@@ -49,7 +49,7 @@ class Problem:
     model: Any
     X: pd.DataFrame
     y: Any
-    weights: Any
+    per_row: dict[str, Any]
     named: Named
     validation: tuple[str, dict[str, float]] | None = None  # how it was scored, and the scores
 
@@ -77,8 +77,8 @@ def _with_saved_model(
     model = load_model(settings.model, settings.allow_pickle)
     if settings.needs_refits and not adapt(model).refittable:
         raise ValueError(
-            "This saved model does not record how to refit it, which --p-values and --bootstrap "
-            "need. Give --bootstrap N --no-refit for intervals with the model held fixed."
+            "This saved model does not record how to refit it, which null distributions and "
+            "--bootstrap need. Give --p-values alone, and --no-refit for intervals."
         )
     X = model_inputs(model, data, candidates, named.categorical)[outcome.rows]
     spelling = {data.find("--model", name): name for name in X}
@@ -90,7 +90,7 @@ def _with_saved_model(
         shown = [name for name in spelling if name in candidates and name != named.by]
         named = replace(named, features=shown)
     return Problem(
-        model, X.reset_index(drop=True), outcome.y, outcome.weights, named.within(spelling)
+        model, X.reset_index(drop=True), outcome.y, outcome.per_row, named.within(spelling)
     )
 
 
@@ -108,9 +108,9 @@ def _with_fitted_model(
         raise ValueError("--class needs a classifier. Remove it, or give --task classification.")
     note(f"Fitting a {settings.fit} model ({task}); rows: {len(X):,}, columns: {X.shape[1]:,}.")
     model, validation = fit_model(
-        settings, task, X, np.asarray(y), outcome.weights, named.categorical
+        settings, task, X, np.asarray(y), outcome.per_row, named.categorical
     )
-    return Problem(model, X, y, outcome.weights, named, validation)
+    return Problem(model, X, y, outcome.per_row, named, validation)
 
 
 def _named_pairs(data: DataFile, given: Sequence[str]) -> list[tuple[str, ...]]:

@@ -15,6 +15,8 @@ class Settings:
     time: str | None
     event: str | None
     weights: str | None
+    counts: str | None
+    cluster: str | None
     model: Path | None
     allow_pickle: bool
     fit: str
@@ -34,6 +36,7 @@ class Settings:
     bootstrap: int
     refit: bool
     p_values: bool
+    by_null: bool
     method: Any
     speed: Any
     draws: int | None
@@ -43,7 +46,7 @@ class Settings:
 
     @property
     def needs_refits(self) -> bool:
-        return self.p_values or (self.bootstrap > 0 and self.refit)
+        return self.by_null or (self.bootstrap > 0 and self.refit)
 
     def __post_init__(self) -> None:
         if (self.time is None) != (self.event is None):
@@ -53,10 +56,14 @@ class Settings:
         if self.target is None and self.time is None:
             if self.model is None:
                 raise ValueError("Say what to predict: --target COLUMN, or --time and --event.")
-            if self.needs_refits:
+            if self.needs_refits or self.p_values:
                 raise ValueError(
-                    "--p-values and --bootstrap refit the model, so they need --target."
+                    "--p-values and --bootstrap use the outcome, so they need --target."
                 )
+        if self.by_null and self.cluster:
+            raise ValueError(
+                "A null distribution cannot allow for --cluster. Give --p-values alone."
+            )
         if self.jobs == 0:
             raise ValueError("--jobs must be a number of workers, or -1 for all cores.")
         if self.bootstrap == 1:

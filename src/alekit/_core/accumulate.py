@@ -35,7 +35,7 @@ def accumulate(
     )
 
 
-def _at_cells(grids: Sequence[Grid], values: Array) -> Array:
+def at_cells(grids: Sequence[Grid], values: Array) -> Array:
     for axis, grid in enumerate(grids, 1):
         values = grid.at_cells(values, axis)
     return values
@@ -43,7 +43,7 @@ def _at_cells(grids: Sequence[Grid], values: Array) -> Array:
 
 def _centred(grids: Sequence[Grid], values: Array, occupancy: Array) -> Array:
     axes = tuple(range(1, occupancy.ndim))
-    result: Array = values - weighted_mean(_at_cells(grids, values), occupancy, axes)
+    result: Array = values - weighted_mean(at_cells(grids, values), occupancy, axes)
     return result
 
 
@@ -54,7 +54,7 @@ def _fill_empty(grids: Sequence[Grid], steps: Array, filled: Array) -> None:
     across, up = map(_scaled_midpoints, grids)
     (rows, columns), (empty_rows, empty_columns) = np.nonzero(filled), np.nonzero(~filled)
     known = steps[:, rows, columns]
-    borrow = _mean_of_nearest if grids[0].places is grids[1].places is None else _median_of_near
+    borrow = _mean_of_nearest if grids[0].follows_r else _median_of_near
     per_cell = max(len(rows), 2 * _NEAR * known[:, 0].size)
     for part in spans(len(empty_rows), _VALUES_AT_ONCE // per_cell):
         i, j = empty_rows[part], empty_columns[part]
@@ -83,7 +83,7 @@ def _median_of_near(distances: Array, known: Array) -> Array:
 
 def _scaled_midpoints(grid: Grid) -> Array:
     # R scales by the whole range. With an outlier, all other bins would then seem to coincide.
-    points, outer = grid.coordinates, 0 if grid.places is None else (grid.n_points + 2) // 7
+    points, outer = grid.coordinates, 0 if grid.follows_r else (grid.n_points + 2) // 7
     start, length = points[outer], points[-1 - outer] - points[outer]
     result: Array = (points[1:] + points[:-1] - 2 * start) / (2 * length)
     return result

@@ -11,6 +11,10 @@ from alekit._core.sample import Sample
 _FAR_SPANS = 2
 # Far values share a bin while their distances from that span are within this factor.
 _SHELL_RATIO = 4
+# Of so many bins, one on each side may go to far values, and three to a spike.
+_BINS_PER_EXTRA, _BINS_PER_SPIKE = 8, 12
+# A spike has this share of the rows, and this many times the rows of a typical value.
+_SPIKE_SHARE, _SPIKE_RATIO = 0.005, 10
 _ROWS_PER_CELL, _FEWEST_BINS = 8, 4
 
 
@@ -19,27 +23,26 @@ def quantile_edges(sample: Sample, n_bins: int) -> Array:
     return Sample(sample.quantiles(n_bins)).distinct()
 
 
-def spread_edges(sample: Sample, n_bins: int, with_tails: bool = True) -> Array:
-    """Return quantile edges that lose no bin to ties, with bins of their own for far values."""
+def spread_edges(sample: Sample, n_bins: int, *, tails: bool = True, spikes: bool = True) -> Array:
+    """Return quantile edges that lose no bin to ties, and set far values and spikes apart."""
     even = _evened(sample, n_bins)
     if even is not sample and len(even.values) <= n_bins + 1:
         return even.values
-    deciles, most = even.quantiles(10), max(n_bins // 8, n_bins >= _FEWEST_BINS) * with_tails
-    low, high = coordinates(deciles[[1, 9]], deciles)
-    numbers = coordinates(even.values, deciles)
-    below = _far_edges(numbers, low, low - high, most)
-    above = _far_edges(numbers, high, high - low, most)
-    if len(below) + len(above):
-        first, last = below[:1].sum(), above[0] if len(above) else len(numbers) - 1
-        n_bins -= len(below[1:]) + len(above[1:])
-        start = sample.values.searchsorted(even.values[first])
-        sample = sample.part(slice(start, sample.values.searchsorted(even.values[last], "right")))
-    inner = _evened(sample, n_bins)
-    edges = inner.quantiles(n_bins)
+    extra = _spike_edges(sample, n_bins) if spikes else sample.values[:0]
+    n_left = n_bins - len(extra)
+    if tails and n_bins >= _FEWEST_BINS:
+        below, above = _far_edges(even, most=max(n_bins // _BINS_PER_EXTRA, 1))
+        n_left -= len(below) + len(above) - 2
+        extra = np.concatenate([extra, below, above])
+        start = sample.values.searchsorted(below[0])
+        ordinary = slice(start, sample.values.searchsorted(above[0], "right"))
+        sample = sample if n_left == n_bins else sample.part(ordinary)
+    inner = even if n_left == n_bins else _evened(sample, n_left)
+    edges = inner.quantiles(n_left)
     if inner is not sample and edges[1] == edges[0]:
         # A tie at the minimum fills the first bin, which then ends at the next value.
-        edges[1] = inner.values[:2][-1]
-    return np.unique(np.concatenate([even.values[below], edges, even.values[above]]))
+        edges[1] = inner.values[min(1, len(inner.values) - 1)]
+    return np.unique(np.concatenate([edges, extra]))
 
 
 def bins_for_pairs(sample: Sample, most: int) -> int:
@@ -48,7 +51,9 @@ def bins_for_pairs(sample: Sample, most: int) -> int:
     An empty cell borrows a neighbour's step, so one row's jump would be added up many times.
     """
     # Heavy ties fill a bin each, and leave the other bins to fewer rows.
-    ascending = np.sort(sample.tallied()[1]) / sample.unit * (1 + 1e-9)
+    # Weights that average under 1 cannot be counts.
+    unit = min(sample.total / len(sample.values), 1)
+    ascending = np.sort(sample.tallied()[1]) / unit * (1 + 1e-9)
     counts = range(most, _FEWEST_BINS, -1)
     fitting = (n for n in counts if _bin_weight(ascending, n) >= _ROWS_PER_CELL * n)
     return next(fitting, min(most, _FEWEST_BINS))
@@ -70,18 +75,46 @@ def _evened(sample: Sample, n_bins: int) -> Sample:
     return Sample(values, np.minimum(weights, _bin_weight(np.sort(weights), n_bins)))
 
 
-def _far_edges(numbers: Array, end: float, span: float, most: int) -> Array:
-    """Return the index of the last ordinary number, then of the outermost one in each far bin.
+def _spike_edges(sample: Sample, n_bins: int) -> Array:
+    """Return edges around the values that stand out by their ties, as 0 does in a balance.
 
-    `span` is negative to look below `end`. Without far numbers, the result is empty.
+    A model may treat such a value unlike its neighbours, which a bin across it would not see.
     """
-    outermost, fence = len(numbers) - 1 if span > 0 else 0, end + _FAR_SPANS * span
-    if not most or not span or (numbers[outermost] - fence) * np.sign(span) <= 0:
-        return np.empty(0, np.intp)
-    n_shells = np.log(abs(numbers[outermost] - end)) - np.log(abs(fence - end))
-    fences = end + (fence - end) * _SHELL_RATIO ** np.arange(n_shells / np.log(_SHELL_RATIO))
-    inside = numbers.searchsorted(fences, "right") - 1 if span > 0 else numbers.searchsorted(fences)
-    return np.array([*[*dict.fromkeys(inside.tolist())][:most], outermost])
+    if sample.weights is None and sample.n_distinct() == len(sample.values):
+        return sample.values[:0]
+    values, weights = sample.tallied()
+    least = max(_SPIKE_SHARE * sample.total, _SPIKE_RATIO * np.median(weights)) * (1 - 1e-9)
+    heaviest = np.argsort(-weights.astype(np.float32), kind="stable")[: n_bins // _BINS_PER_SPIKE]
+    spikes, below = heaviest[weights[heaviest] >= least], np.cumsum(weights)
+    if weights[0] * n_bins > sample.total:
+        # Such a minimum fills the first bin anyway.
+        spikes = spikes[spikes > 0]
+    # The way back down from a spike needs a few rows to measure it.
+    after = below.searchsorted(below[spikes] + sample.total / n_bins / _BINS_PER_EXTRA * (1 - 1e-9))
+    chosen = np.concatenate([spikes - 1, spikes, np.where(spikes == 0, 1, after)])
+    result: Array = values[np.unique(chosen[(chosen > 0) & (chosen < len(values) - 1)])]
+    return result
+
+
+def _far_edges(sample: Sample, most: int) -> tuple[Array, Array]:
+    """Return, for each side, the last ordinary value and then the outermost of each far bin."""
+    deciles = sample.quantiles(10)
+    numbers, (low, high) = (
+        coordinates(sample.values, deciles),
+        coordinates(deciles[[1, 9]], deciles),
+    )
+    below = _shells(-numbers[::-1], -low, high - low, most)
+    return sample.values[::-1][below], sample.values[_shells(numbers, high, high - low, most)]
+
+
+def _shells(ascending: Array, end: float, span: float, most: int) -> list[int]:
+    last, reach = len(ascending) - 1, _FAR_SPANS * span
+    found: list[int] = []
+    while span and len(found) < most and end + reach < ascending[last]:
+        inside = int(ascending.searchsorted(end + reach, "right")) - 1
+        found += [] if inside in found else [inside]
+        reach *= _SHELL_RATIO
+    return [*found, last]
 
 
 def occupied_edges(edges: Array, sample: Sample) -> Array:

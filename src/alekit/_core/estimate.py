@@ -33,8 +33,8 @@ def estimate(
 ) -> Numbers:
     """Return the numbers of the data and then of each replicate, along the first axis."""
     count, occupancy, n_outputs = sums.steps.count, sums.occupancy, len(scales)
-    statistics = np.zeros((len(count), n_outputs, len(STATISTICS)))
     if not count.any():
+        statistics = np.zeros((len(count), n_outputs, len(STATISTICS)))
         return Numbers(np.zeros((len(count), *(g.n_nodes for g in grids), n_outputs)), statistics)
 
     steps = np.concatenate([sums.steps.mean, _deviations(sums.steps)], -1)
@@ -55,13 +55,13 @@ def estimate(
     else:
         extent = np.where(counts[..., None] > 0, at_rows[..., :n_outputs], np.nan)
     shares = ratio(counts, counts.sum(1, keepdims=True))[:, None]
-    statistics[..., 0], statistics[..., 6] = np.split((shares @ np.abs(at_rows))[:, 0], 2, 1)
-    statistics[..., 1], statistics[..., 2] = np.fmin.reduce(extent, 1), np.fmax.reduce(extent, 1)
-    for output, scale in enumerate(scales):
-        points = scale(np.hstack([at_rows[..., output], statistics[:, output, 1:3]]))
-        statistics[:, output, 3] = (np.abs(points[:, :-2]) * shares[:, 0]).sum(1)
-        statistics[:, output, 4:6] = points[:, -2:]
-    return Numbers(values, statistics)
+    aled, heterogeneity = np.split((shares @ np.abs(at_rows))[:, 0], 2, 1)
+    extremes = np.stack([np.fmin.reduce(extent, 1), np.fmax.reduce(extent, 1)], 1)
+    effects = np.concatenate([at_rows[..., :n_outputs], extremes], 1)
+    points = np.stack([scale(effects[..., k]) for k, scale in enumerate(scales)], -1)
+    naled = (shares @ np.abs(points[:, :-2]))[:, 0]
+    found = aled, *extremes.swapaxes(0, 1), naled, *points[:, -2:].swapaxes(0, 1), heterogeneity
+    return Numbers(values, np.stack(found, -1))
 
 
 def _deviations(steps: Moments) -> Array:

@@ -91,6 +91,7 @@ class Grid:
     links: Links
     has_missing: bool = False
     places: Places | None = None
+    follows_r: bool = False
 
     @property
     def n_points(self) -> int:

@@ -37,11 +37,6 @@ class Sample:
     def total(self) -> float:
         return float(len(self.values) if self.weights is None else self._cumulative[-1])
 
-    @property
-    def unit(self) -> float:
-        """The weight of one row. Weights below 1 cannot be counts, so the lightest is then one."""
-        return 1.0 if self.weights is None else min(1.0, float(self.weights.min()))
-
     def distinct(self) -> Array:
         return self.values[self._is_first()]
 
@@ -74,9 +69,11 @@ class Sample:
 
     def interpolated(self, shares: Array) -> Array:
         """Return linearly interpolated quantiles (R's type 7)."""
-        position = (self.total / self.unit - 1) * shares
+        # Weights below 1 cannot be row counts, so the lightest row then counts as one.
+        unit = 1.0 if self.weights is None else min(1.0, float(self.weights.min()))
+        position = (self.total / unit - 1) * shares
         below = np.floor(position)
-        low, high = (self._at((below + shift) * self.unit) for shift in (0.5, 1.5))
+        low, high = (self._at((below + shift) * unit) for shift in (0.5, 1.5))
         result: Array = low + (high - low) * (position - below)
         return result
 

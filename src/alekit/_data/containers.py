@@ -56,7 +56,7 @@ def _fill(copies: Array, matrix: Array, variants: Sequence[Variant]) -> None:
     for copy, variant in zip(copies, variants, strict=True):
         copy[...] = matrix
         for position, (cells, index) in variant.items():
-            moved = np.asarray(cells).take(index)
+            moved = np.asarray(cells).take(index, mode="clip")
             stays = index < 0
             copy[:, position] = (
                 np.where(stays, matrix[:, position], moved) if stays.any() else moved

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, TypeVar
@@ -34,7 +34,7 @@ class DaskSource:
     in_memory = False
 
     @classmethod
-    def of(cls, X: Any, given: Mapping[str, Any]) -> "DaskSource":
+    def of(cls, X: Any, given: Mapping[str, Any], fitted_names: Collection[str]) -> "DaskSource":
         frames, others = X.to_delayed(), {}
         for argument, values in given.items():
             if values is None or is_name(values):
@@ -52,7 +52,9 @@ class DaskSource:
         if not (n_rows := sum(lengths)):
             raise ValueError("X is empty. Pass the rows that the model should be explained on.")
         partitions = [
-            dask.delayed(checked_rows)(frame, {k: v[number] for k, v in others.items()}, number)
+            dask.delayed(checked_rows)(
+                frame, {k: v[number] for k, v in others.items()}, fitted_names, number
+            )
             for number, frame in enumerate(frames)
             if lengths[number]
         ]

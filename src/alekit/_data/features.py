@@ -102,10 +102,10 @@ class Features:
             feature = self.on_points(variable, summary, levels[order], numeric=False)
         return feature
 
-    def edges(self, sample: Sample, n_bins: int, with_tails: bool = True) -> Array:
+    def edges(self, sample: Sample, n_bins: int) -> Array:
         if self.binning.follows_r:
             return quantile_edges(sample, n_bins)
-        return spread_edges(sample, n_bins, with_tails)
+        return spread_edges(sample, n_bins, spikes=not self.are_paired)
 
     def on_points(
         self, variable: Variable, summary: Summary, points: Array, *, numeric: bool
@@ -128,12 +128,26 @@ class Features:
         if has_missing:
             near = _nearest_quartiles(points, coordinates(sample.quantiles(4)[1:-1], edges))
         places = None if self.binning.follows_r else Places.of(sample, edges)
-        return Grid(points, True, Links.of_bins(len(edges) - 1, near), has_missing, places)
+        return Grid(
+            points,
+            True,
+            Links.of_bins(len(edges) - 1, near),
+            has_missing,
+            places,
+            self.binning.follows_r,
+        )
 
     def chained_grid(self, n_levels: int, positions: Sample, has_missing: bool) -> Grid:
         near = np.unique(positions.quantiles(4)[1:-1]) if has_missing else None
         links = Links.of_chain(n_levels, self.binning.both_steps, near)
-        return Grid(np.arange(n_levels, dtype=float), False, links, has_missing)
+        return Grid(
+            np.arange(n_levels, dtype=float),
+            False,
+            links,
+            has_missing,
+            None,
+            self.binning.follows_r,
+        )
 
 
 def rug_of(sample: Sample) -> Array:

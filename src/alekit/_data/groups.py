@@ -6,8 +6,11 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from alekit._core.arrays import Array
+from alekit._core.edges import quantile_edges, spread_edges
 from alekit._core.sample import Sample
 from alekit._data.feature import Feature
 from alekit._data.features import Features, rug_of
@@ -30,7 +33,7 @@ def make_groups(features: Features, name: str) -> Groups:
     [feature] = features.named([name])
     if feature.grid.numeric and name not in features.binning.own_bins:
         [summary] = features.source.summarise([feature.variable])
-        edges = features.edges(summary.sample, _QUANTILE_GROUPS, with_tails=False)
+        edges = _quartiles(summary.sample, features.binning.follows_r)
         feature = features.on_points(feature.variable, summary, edges, numeric=True)
     if not 0 < feature.grid.n_cells <= MAX_GROUPS:
         raise ValueError(
@@ -38,11 +41,22 @@ def make_groups(features: Features, name: str) -> Groups:
             "Choose another column, or merge its levels."
         )
     if feature.grid.numeric:
-        bounds = pairwise(as_texts(feature.labels, feature.coding.timezone))
+        distinct, places = np.unique(feature.labels, return_inverse=True)
+        bounds = pairwise(np.array(as_texts(distinct, feature.coding.timezone))[places])
         labels = [f"{'(' if i else '['}{low}, {high}]" for i, (low, high) in enumerate(bounds)]
     else:
         labels = pd.Index(feature.labels, tupleize_cols=False).tolist()
     return Groups(feature, (*labels, *[missing_label(labels)] * feature.grid.has_missing))
+
+
+def _quartiles(sample: Sample, follows_r: bool) -> Array:
+    if follows_r:
+        return quantile_edges(sample, _QUANTILE_GROUPS)
+    edges = spread_edges(sample, _QUANTILE_GROUPS, tails=False, spikes=False)
+    if len(edges) > 2 and sample.quantiles(_QUANTILE_GROUPS)[1] == edges[0]:
+        # A tie at the minimum, such as 0 claims, is a group by itself.
+        edges[1] = edges[0]
+    return edges
 
 
 def within_groups(

@@ -39,7 +39,8 @@ class Coarse:
 
     def cells(self, rows: Rows) -> Array:
         column = self.variable.read(rows.table)
-        return locate(column, self.coding, self.points, self.binned, self.n_cells - 2) - LEFT_OUT
+        found = locate(column, self.coding, self.points, self.binned, self.n_cells - 2)
+        return np.where(found == LEFT_OUT, 0, found + 1)
 
 
 def coarse_variables(binning: Binning, source: Source) -> list[Coarse]:
@@ -48,7 +49,9 @@ def coarse_variables(binning: Binning, source: Source) -> list[Coarse]:
     for variable, (coding, sample, _) in zip(variables, source.summarise(variables), strict=True):
         in_order = not binning.has_no_order(variable.name, coding)
         binned = in_order and coding.levels is None and sample.n_distinct() > _COARSE_BINS
-        points, counts = (spread_edges(sample, _COARSE_BINS), None) if binned else sample.tallied()
+        points, counts = (
+            (spread_edges(sample, _COARSE_BINS, spikes=False), None) if binned else sample.tallied()
+        )
         if counts is not None and len(points) > _COARSE_LEVELS:
             # Levels that tie for the last place all go, so that their names cannot matter.
             points = points[counts > np.sort(counts)[-_COARSE_LEVELS - 1] * (1 + 1e-9)]

@@ -1,6 +1,6 @@
 """Rows of data with all that belongs to each, so that taking rows takes all of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,14 +12,21 @@ from alekit._data.containers import as_table, checked_table
 from alekit._data.feature import Feature
 from alekit._data.table import Table
 
-_PER_ROW = ("y", "weights")
+_PER_ROW = ("y", "weights", "counts", "clusters", "exposure", "offset", "entry")
+# With fewer, no correction makes up for how little they say about their own spread.
+_FEWEST_CLUSTERS = 5
 
 
 @dataclass(frozen=True)
 class Rows:
     table: Table  # what the model is given
     y: Array | None = None
-    weights: Array | None = None
+    weights: Array | None = None  # the sample weight times the count
+    counts: Array | None = None
+    clusters: Array | None = None  # hashes of their labels, which all partitions agree on
+    exposure: Array | None = None
+    offset: Array | None = None
+    entry: Array | None = None  # when a row of survival data came under observation
     partition: int = 0
     _positions: dict[Feature, Array] = field(default_factory=dict, init=False, repr=False)
 
@@ -38,6 +45,14 @@ class Rows:
         taken = {name: a[rows] for name in _PER_ROW if (a := getattr(self, name)) is not None}
         return replace(self, table=self.table.take(rows), **taken)
 
+    @property
+    def n_clusters(self) -> int | None:
+        if self.clusters is None:
+            return None
+        return len(
+            pd.unique(self.clusters if self.weights is None else self.clusters[self.weights > 0])
+        )
+
     def with_floats(self, position: int) -> "Rows":
         column = self.table.column(position)
         return replace(self, table=self.table.with_floats(position, column.floats()))
@@ -51,6 +66,14 @@ def concatenated(parts: Sequence[Rows]) -> Rows:
     return Rows(as_table(frame), **joined)
 
 
+def check_cluster_count(rows: Rows) -> None:
+    if (count := rows.n_clusters) is not None and count < _FEWEST_CLUSTERS:
+        raise ValueError(
+            f"Intervals and p-values need at least {_FEWEST_CLUSTERS} clusters; there are {count}. "
+            "Make that column a feature of the model instead, or cluster by something smaller."
+        )
+
+
 def is_name(values: Any) -> bool:
     """Tell a column's name, which is a tuple in a MultiIndex, from values for each row."""
     return isinstance(values, str) or (
@@ -58,15 +81,48 @@ def is_name(values: Any) -> bool:
     )
 
 
-def checked_rows(X: Any, given: Mapping[str, Any], partition: int = 0) -> Rows:
-    """Check X and the arguments with a value per row. Those may name columns, which leave X."""
+def checked_rows(
+    X: Any, given: Mapping[str, Any], fitted_names: Collection[str], partition: int = 0
+) -> Rows:
+    """Check X and the arguments with a value per row.
+
+    Those may name columns, which then leave X unless the model was fitted on them.
+    """
     table = checked_table(X)
     named = {key: table.position(key, name) for key, name in given.items() if is_name(name)}
-    if named:
-        given = {**given, **{key: table.values(position) for key, position in named.items()}}
-        table = table.select([j for j in range(len(table.labels)) if j not in named.values()])
+    given = {**given, **{key: table.values(position) for key, position in named.items()}}
+    if leaving := {
+        j for key, j in named.items() if key == "y" or table.names[j] not in fitted_names
+    }:
+        table = table.select([j for j in range(len(table.labels)) if j not in leaving])
     found = {key: _one_per_row(key, values, table) for key, values in given.items()}
-    return Rows(table, found["y"], _amounts("sample_weight", found["sample_weight"]), partition)
+    weights, counts, exposure = (
+        _numbers(key, found.get(key), 0) for key in ("sample_weight", "counts", "exposure")
+    )
+    if counts is not None:
+        if (counts % 1).any():
+            raise ValueError(
+                "counts must be whole numbers, since each row stands for that many observations. "
+                "Pass other weights as sample_weight."
+            )
+        weights = counts if weights is None else weights * counts
+    offset, entry = (_numbers(key, found.get(key)) for key in ("offset", "entry"))
+    clusters = _clusters(found.get("cluster"))
+    return Rows(table, found["y"], weights, counts, clusters, exposure, offset, entry, partition)
+
+
+def _clusters(labels: Array | None) -> Array | None:
+    if labels is None:
+        return None
+    if labels.ndim != 1 or pd.isna(labels).any():
+        raise ValueError(
+            "cluster must be one label per row, none missing. Give a row that belongs to no "
+            "cluster a label of its own."
+        )
+    hashes: Array = pd.util.hash_array(
+        labels.astype(object) if labels.dtype.kind in "SU" else labels
+    )
+    return hashes
 
 
 def _one_per_row(argument: str, values: Any, table: Table) -> Array | None:
@@ -91,16 +147,18 @@ def _check_row_order(argument: str, index: Any, expected: Any) -> None:
         )
 
 
-def _amounts(argument: str, values: Array | None) -> Array | None:
+def _numbers(argument: str, values: Array | None, lowest: float = -np.inf) -> Array | None:
     if values is None:
         return None
     if values.ndim != 1:
         raise ValueError(f"{argument} must be one number per row; got shape {values.shape}.")
     numbers: Array = pd.to_numeric(pd.Series(values), errors="coerce").to_numpy(float)
-    bad = np.flatnonzero(~(np.isfinite(numbers) & (numbers >= 0)))
-    if len(bad):
+    if len(bad := np.flatnonzero(~(np.isfinite(numbers) & (numbers >= lowest)))):
+        rule, fix = (
+            (" and not negative", "Use 0 to leave") if lowest == 0 else ("", "Mend it, or leave")
+        )
         raise ValueError(
-            f"{argument} must be finite and not negative; the row at position "
-            f"{bad[0]} has {values[bad[0]]}. Use 0 to leave a row out."
+            f"{argument} must be finite{rule}; the row at position {bad[0]} has {values[bad[0]]}. "
+            f"{fix} a row out."
         )
     return numbers

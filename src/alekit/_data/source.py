@@ -1,6 +1,6 @@
 """The rows to explain: all in memory, or in partitions (see dask_source)."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -70,16 +70,18 @@ class LocalSource:
         return LocalSource(self.at_hand.with_floats(position))
 
 
-def checked_source(X: Any, given: Mapping[str, Any]) -> Source:
+def checked_source(X: Any, given: Mapping[str, Any], fitted_names: Collection[str]) -> Source:
     source: Source
     if comes_from(X, "dask", "DataFrame"):
         from alekit._data.dask_source import DaskSource
 
-        source = DaskSource.of(X, given)
+        source = DaskSource.of(X, given, fitted_names)
     else:
-        source = LocalSource(checked_rows(X, given))
+        source = LocalSource(checked_rows(X, given, fitted_names))
     if source.at_hand.weights is not None and not source.reduce(_has_weight, max):
-        raise ValueError("sample_weight is 0 for every row. Give at least one row a weight.")
+        raise ValueError(
+            "sample_weight or counts is 0 for every row. Give at least one row a weight."
+        )
     return source
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from alekit._core.arrays import Array
 from alekit._core.estimate import Numbers
+from alekit._core.intervals import percentile_interval
 from alekit._measure.measure import Estimate
 from alekit._support.checks import check_count
 from alekit._support.limits import MAX_DRAWS
@@ -19,6 +20,7 @@ class Intervals:
     refit: bool
     level: float
     seed: int
+    n_clusters: int | None = None
 
     @classmethod
     def checked(cls, bootstrap: Any, refit: Any, level: Any, seed: int) -> "Intervals | None":
@@ -31,13 +33,27 @@ class Intervals:
             raise ValueError("bootstrap=1 gives no interval. Ask for 100 replicates or more, or 0.")
         return cls(count, bool(refit), float(level), seed) if count else None
 
-    def ends(self, replicates: Array) -> Array:
-        tail = (1 - self.level) / 2
-        # The ranks (B + 1) * tail keep the level for few replicates; the default ranks fall short.
-        result: Array = np.quantile(replicates, [tail, 1 - tail], axis=0, method="weibull")
+    def widened(self, replicates: Array) -> Array:
+        """Spread the replicates as Student's t does, since few clusters understate their spread."""
+        if self.n_clusters is None:
+            return replicates
+        from scipy.special import ndtri, stdtrit
+
+        share, freedom = (1 + self.level) / 2, self.n_clusters - 1
+        factor = np.sqrt(self.n_clusters / freedom) * stdtrit(freedom, share) / ndtri(share)
+        result: Array = replicates + (factor - 1) * (replicates - replicates.mean(0))
         return result
 
+    def ends(self, replicates: Array) -> Array:
+        return percentile_interval(self.widened(replicates), self.level)
+
     def add_to(self, estimate: Estimate) -> Estimate:
+        """Return the estimate with its interval. Only a curve keeps its replicates."""
         assert estimate.replicates is not None
-        interval = Numbers(*map(self.ends, estimate.replicates))
-        return replace(estimate, interval=interval, replicates=None)
+        values, statistics = estimate.replicates
+        ends = self.ends(statistics)
+        interval = Numbers(self.ends(values), np.where(statistics.min(0) >= 0, ends.clip(0), ends))
+        kept = (
+            Numbers(self.widened(values), statistics[:0]) if estimate.occupancy.ndim == 2 else None
+        )
+        return replace(estimate, interval=interval, replicates=kept)

@@ -12,7 +12,7 @@ from alekit._data.column import objects
 from alekit._data.rows import Rows
 from alekit._engines.predict import predict_all
 from alekit._intervals.percentile import Intervals
-from alekit._intervals.resampling import Resample
+from alekit._intervals.resampling import resample
 from alekit._measure.measure import Estimate
 from alekit._measure.question import Question
 from alekit._measure.scores import scores
@@ -40,11 +40,11 @@ class _Replicator:
 
     def __call__(self, number: int) -> _Replicate:
         rows, rng = self.refitter.setup.rows, stream(self.seed, "bootstrap", number)
-        resample = Resample.of_rows(len(rows), self.needed, rng)
-        refit = self.refitter.refit(rows, rng, resample.drawn)
+        draw = resample(rows, self.needed, rng)
+        refit = self.refitter.refit(draw.rows, rng, draw.drawn)
         # All rows are measured, so that they can fill the bins that the resample missed.
-        found = self.refitter.estimates(refit, rows, self.question, resample)
-        out_of_bag = np.flatnonzero(np.bincount(resample.drawn, minlength=len(rows)) == 0)
+        found = self.refitter.estimates(refit, rows, self.question, draw)
+        out_of_bag = np.flatnonzero(draw.times == 0)
         return _Replicate(
             [term.replicates for term in found if term.replicates is not None],
             _scores(refit, rows.take(out_of_bag)) if len(out_of_bag) else {},

@@ -1,55 +1,113 @@
-"""The ways to resample rows. Each is a `Resampling`."""
+"""The ways to resample rows, counted rows and clusters. Each is a `Resampling`."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
-from alekit._core.arrays import Array
+from alekit._core.arrays import Array, ratio
+from alekit._data.places import members
 from alekit._data.rows import Rows
 
 
 @dataclass(frozen=True)
 class Poisson:
-    """Draws each row Poisson(1) times, which needs no knowledge of the other partitions."""
+    """Draws each observation or cluster Poisson(1) times, so no partition needs the others."""
 
     n_replicates: int
     seed: int
 
     def counts(self, rows: Rows) -> Callable[[slice], Array]:
         rng = np.random.default_rng([self.seed, rows.partition])
-        masses = [math.exp(-1) / math.factorial(count) for count in range(12)]
-        # One table look-up per draw is several times quicker than the generator's own Poisson.
-        shares = (np.arange(2**16) + 0.5) / 2**16
-        table = np.searchsorted(np.cumsum(masses), shares).astype(np.uint8)
+        n_words, clusters, counts = -(-self.n_replicates // 4), rows.clusters, rows.counts
 
-        def draw(part: slice) -> Array:
-            shape = part.stop - part.start, -(-self.n_replicates // 4)
-            words = rng.bit_generator.random_raw(shape)
-            return table.take(words.view(np.uint16)[:, : self.n_replicates])
+        def of_rows(part: slice) -> Array:
+            return self._looked_up(rng.bit_generator.random_raw((part.stop - part.start, n_words)))
 
-        return draw
+        def of_clusters(part: slice) -> Array:
+            # A cluster's draws follow from its label, so they are the same in every partition.
+            assert clusters is not None
+            salts = np.random.default_rng(self.seed).bit_generator.random_raw(n_words)
+            codes, labels = pd.factorize(clusters[part])
+            words = pd.util.hash_array((labels[:, None] + salts).ravel()).reshape(-1, n_words)
+            return np.asarray(self._looked_up(words).take(codes, 0))
+
+        def of_counted_rows(part: slice) -> Array:
+            assert counts is not None
+            own = counts[part, None]
+            return ratio(rng.poisson(own, (len(own), self.n_replicates)), own)
+
+        return (
+            of_clusters if clusters is not None else of_rows if counts is None else of_counted_rows
+        )
+
+    def _looked_up(self, words: Array) -> Array:
+        return _poisson_table().take(words.view(np.uint16)[:, : self.n_replicates])
+
+
+@functools.cache
+def _poisson_table() -> Array:
+    """One look-up per draw is several times quicker than the generator's own Poisson."""
+    masses = [math.exp(-1) / math.factorial(count) for count in range(12)]
+    return np.searchsorted(np.cumsum(masses), (np.arange(2**16) + 0.5) / 2**16).astype(np.uint8)
 
 
 @dataclass(frozen=True)
 class Resample:
-    """One draw of rows with replacement, as a refit needs it."""
+    """One draw with replacement, as a refit needs it."""
 
-    drawn: Array
+    drawn: Array  # the position of each of its rows in the data
+    rows: Rows
+    times: Array  # for each row of the data, how often it counts now
     n_replicates = 1
 
-    @classmethod
-    def of_rows(cls, n_rows: int, needed: Sequence[Array], rng: np.random.Generator) -> "Resample":
-        """Draw rows, then add one for each value of the codes in `needed` that was missed."""
-        drawn = rng.integers(n_rows, size=n_rows)
-        for codes in needed:
-            is_lacking = np.bincount(codes[drawn], minlength=codes.max() + 1)[codes] == 0
-            if is_lacking.any():
-                lacking = rng.permutation(np.flatnonzero(is_lacking))
-                drawn = np.append(drawn, lacking[np.unique(codes[lacking], return_index=True)[1]])
-        return cls(drawn)
-
     def counts(self, rows: Rows) -> Callable[[slice], Array]:
-        times_drawn = np.bincount(self.drawn, minlength=len(rows))
-        return lambda part: times_drawn[part, None]
+        return lambda part: self.times[part, None]
+
+
+def resample(rows: Rows, needed: Sequence[Array], rng: np.random.Generator) -> Resample:
+    """`needed` holds codes per row, of which every value must occur among the drawn rows."""
+    if rows.clusters is not None:
+        return _of_clusters(rows, pd.factorize(rows.clusters)[0], needed, rng)
+    if rows.counts is not None:
+        return _of_counted_rows(rows, rows.counts, needed, rng)
+    drawn = _completed(rng.integers(len(rows), size=len(rows)), needed, rng)
+    return Resample(drawn, rows.take(drawn), np.bincount(drawn, minlength=len(rows)))
+
+
+def _of_clusters(
+    rows: Rows, codes: Array, needed: Sequence[Array], rng: np.random.Generator
+) -> Resample:
+    each = members(codes, codes.max() + 1)
+    chosen = [each[index] for index in rng.integers(len(each), size=len(each))]
+    # A model that knows a cluster by name gets back one row of it, not the cluster's whole weight.
+    drawn = _completed(np.concatenate(chosen), needed, rng)
+    sizes = [len(own) for own in chosen]
+    sizes += [1] * (len(drawn) - sum(sizes))
+    copies = np.repeat(np.arange(len(sizes), dtype=np.uint64), sizes)
+    own = replace(rows.take(drawn), clusters=copies)
+    return Resample(drawn, own, np.bincount(drawn, minlength=len(rows)))
+
+
+def _of_counted_rows(
+    rows: Rows, counts: Array, needed: Sequence[Array], rng: np.random.Generator
+) -> Resample:
+    fresh = rng.multinomial(round(counts.sum()), counts / counts.sum())
+    drawn = _completed(np.flatnonzero(fresh), needed, rng)
+    fresh[drawn] = np.maximum(fresh[drawn], counts[drawn] > 0)
+    own, times = rows.take(drawn), ratio(fresh, counts)
+    assert own.weights is not None
+    weights = ratio(own.weights, counts[drawn]) * fresh[drawn]
+    return Resample(drawn, replace(own, weights=weights, counts=fresh[drawn] * 1.0), times)
+
+
+def _completed(drawn: Array, needed: Sequence[Array], rng: np.random.Generator) -> Array:
+    for codes in needed:
+        is_lacking = np.bincount(codes[drawn], minlength=codes.max() + 1)[codes] == 0
+        if is_lacking.any():
+            lacking = rng.permutation(np.flatnonzero(is_lacking))
+            drawn = np.append(drawn, lacking[np.unique(codes[lacking], return_index=True)[1]])
+    return drawn

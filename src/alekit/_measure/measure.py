@@ -156,7 +156,10 @@ def _yardstick(setup: Setup, predictions: Predictions) -> Yardstick:
     task = partial(_outcome_samples, setup.predictor, predictions, source.shrink)
     samples = source.reduce(task, partial(merge_samples, source.shrink))
     scale = SteppedScale if setup.binning.follows_r else PercentileScale
-    largest = float(np.abs(own).max(where=np.isfinite(own), initial=0))
+    # One wild prediction must not make every other effect pass for rounding.
+    sizes = np.abs(own if setup.rows.weights is None else own[setup.rows.weights > 0])
+    sizes = np.sort(sizes[np.isfinite(sizes)])
+    largest = float(sizes[: -(len(sizes) // 100) or None].max(initial=0))
     return Yardstick([scale.of(sample) for sample in samples], _ROUNDING * largest)
 
 

@@ -16,8 +16,7 @@ _CONCORDANCE_ROWS = 2_000
 def scores(predictor: Predictor, rows: Rows, predictions: Array) -> dict[str, float]:
     """Return the scores that suit the response, averaged over outputs; NaN where undefined."""
     if (outcome := events_and_times(rows.y)) is not None:
-        falls_with_risk = predictor.response in ("survival", "predict")
-        risk = predictions[:, predictions.shape[1] // 2] * (-1 if falls_with_risk else 1)
+        risk = predictions[:, predictions.shape[1] // 2] * (-1 if predictor.falls_with_risk else 1)
         return {"concordance": _concordance(*outcome, risk, rows.weights)}
     observed = predictor.observed(rows.y)
     if observed is None or (predictor.response == "raw" and not predictor.classifies):

@@ -24,8 +24,9 @@ def check_result_size(question: Question, n_outputs: int, n_replicates: int, ref
                 f"The pair {term[0].name!r}, {term[1].name!r} has {cells:,} cells; the limit is "
                 f"{MAX_PAIR_CELLS:,}. Lower n_bins, merge levels, or leave the pair out."
             )
-    # Refitted replicates are all kept to the end; fixed ones only for the term in hand.
-    points = sum(sizes) + n_replicates * (sum(sizes) if refit else max(sizes))
+    # Only pairs under a fixed model drop their replicates term by term.
+    keeps_all = refit or question.kind != "interactions"
+    points = sum(sizes) + n_replicates * (sum(sizes) if keeps_all else max(sizes))
     if (values := points * n_outputs * question.n_groups) > MAX_RESULT_VALUES:
         raise ValueError(
             f"This result would hold {values:,} values; the limit is {MAX_RESULT_VALUES:,}. Ask "

@@ -34,7 +34,7 @@ class Training:
     y : ndarray
         The outcome, one entry per row of `X`.
     sample_weight : ndarray or None
-        The weights given to the `Explainer`, for these rows.
+        The weights given to the `Explainer` times the counts, for these rows.
     rows : ndarray
         For each row, its position in the original data.
     seed : int
@@ -43,6 +43,10 @@ class Training:
         True if `X` has an extra last column, which the model must use.
     control : bool
         True if the fit should reproduce the given model, so keep that model's own seed.
+    counts : ndarray or None
+        How many observations each row now stands for.
+    cluster : ndarray or None
+        Each row's cluster. A cluster that was drawn twice is two clusters.
     """
 
     X: Any
@@ -52,6 +56,8 @@ class Training:
     seed: int
     noise: bool = False
     control: bool = False
+    counts: Array | None = None
+    cluster: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -137,9 +143,16 @@ class Adapter(ABC):
         """Return the columns that the model reads, if X may hold others."""
         return None
 
-    def own_weights(self, X: Any) -> Array | None:
-        """Return the model's counts of its training rows, if it has them and X is those rows."""
-        return None
+    def fitted_names(self) -> set[str]:
+        """Return the names of the columns that the model was fitted on, as far as it knows."""
+        return self.input_names() or set()
+
+    def row_data(self, X: Any, given: dict[str, Any]) -> dict[str, Any]:
+        """Return the per-row arguments, completed by what the model knows if X is its own rows.
+
+        The keys are "sample_weight", "counts", "cluster", "exposure", "offset" and "entry".
+        """
+        return given
 
     def level_orders(self, X: Any) -> dict[int, Sequence[Any]]:
         """Return the order of levels that the model was trained with, by column position."""

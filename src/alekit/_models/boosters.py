@@ -80,6 +80,9 @@ class XGBoostBooster(Adapter):
     def level_orders(self, X: Any) -> dict[int, Sequence[Any]]:
         return xgboost_level_orders(self.model)
 
+    def fitted_names(self) -> set[str]:
+        return set(self.model.feature_names or ())
+
 
 class XGBoostEstimator(Estimator):
     def _has_raw(self) -> bool:
@@ -121,6 +124,9 @@ class LightGBMBooster(Adapter):
     def level_orders(self, X: Any) -> dict[int, Sequence[Any]]:
         return lightgbm_categories(self.model, X)
 
+    def fitted_names(self) -> set[str]:
+        return set(self.model.feature_name())
+
 
 class LightGBMEstimator(Estimator):
     def _has_raw(self) -> bool:
@@ -157,6 +163,9 @@ class CatBoostEstimator(Estimator):
         if response == "proba" and not hasattr(self.model, "predict_proba"):
             return self.model.predict(X, prediction_type="Probability")
         return super().predict(X, response, times)
+
+    def fitted_names(self) -> set[str]:
+        return super().fitted_names() if self.steps else set(self.final.feature_names_ or ())
 
     def _is_fitted(self) -> bool:
         return bool(self.final.is_fitted())

@@ -74,6 +74,9 @@ class Estimator(Adapter):
         model.fit(X, y, **{_path_to_final(model) + key: value for key, value in options.items()})
         return type(self)(model)
 
+    def fitted_names(self) -> set[str]:
+        return set(map(str, getattr(self.model, "feature_names_in_", ())))
+
     def level_orders(self, X: Any) -> dict[int, Sequence[Any]]:
         # Lists that an encoder found by itself are merely sorted, and say nothing about order.
         return (

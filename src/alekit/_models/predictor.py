@@ -35,6 +35,14 @@ class Predictor:
     def outputs(self) -> tuple[Any, ...]:
         return tuple(self.labels[column] for column in self.columns)
 
+    @property
+    def is_on_link_scale(self) -> bool:
+        return self.response in ("raw", "risk")
+
+    @property
+    def falls_with_risk(self) -> bool:
+        return self.response in ("survival", "predict")
+
     def for_model(self, adapter: Adapter) -> "Predictor":
         """Return the same question put to another model, such as a refit."""
         other = replace(self, adapter=adapter)
@@ -87,6 +95,10 @@ class Predictor:
 
     def observed(self, y: Array | None) -> Array | None:
         """Return y as the explained outputs would predict it, or None if they do not."""
+        return self.as_outputs(y) if self.classifies or self.adapter.predicts_y else None
+
+    def as_outputs(self, y: Array | None) -> Array | None:
+        """Return y with a column per explained output, or None if it has no such form."""
         if y is None or self.response in SURVIVAL_RESPONSES or y.dtype.names:
             return None
         if self.classifies:
@@ -96,7 +108,7 @@ class Predictor:
             flags = (codes[:, None] == np.array(self.columns)).astype(float)
             return np.where(codes[:, None] < 0, np.nan, flags)
         matrix = y.reshape(len(y), -1)
-        if matrix.shape[1] != len(self.labels) or not self.adapter.predicts_y:
+        if matrix.shape[1] != len(self.labels):
             return None
         try:
             return self.select(np.where(pd.isna(matrix), np.nan, matrix).astype(float))

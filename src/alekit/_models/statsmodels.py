@@ -90,10 +90,37 @@ class Statsmodels(Adapter):
         names = formula_names(str(getattr(inner, "formula_linear", None) or inner.formula))
         return names | set(design.smoother.variable_names if design.smoother else ())
 
-    def own_weights(self, X: Any) -> Array | None:
-        counts: Array | None = getattr(self._inner, "freq_weights", None)
-        has_counts = counts is not None and (counts != 1).any()
-        return counts if has_counts and _same_rows(X, self._own_features()) else None
+    def row_data(self, X: Any, given: dict[str, Any]) -> dict[str, Any]:
+        inner = self._inner
+        if inner.endog is None or not _same_rows(X, self._own_features()):
+            return given
+        clusters = self._own_clusters() if given["cluster"] is None else None
+        own = {"cluster": clusters, "offset": getattr(inner, "offset", None)}
+        if (counts := getattr(inner, "freq_weights", None)) is not None and (counts != 1).any():
+            # Weights that the user gives are these again, or are meant to replace them.
+            key = "sample_weight" if (counts % 1).any() else "counts"
+            own[key] = counts if given["sample_weight"] is None or key != "counts" else None
+        if (log_exposure := getattr(inner, "exposure", None)) is not None:
+            own["exposure"] = np.exp(log_exposure)
+        found = {key: values for key, values in own.items() if values is not None}
+        frame = pd.DataFrame(getattr(inner.data, "frame", None))
+        for key, values in given.items():
+            if isinstance(values, str) and values in frame and values not in as_table(X).names:
+                found[key] = frame[values].to_numpy()[self._fitted_rows()]
+            elif values is not None:
+                found[key] = values
+        return found
+
+    def _own_clusters(self) -> Any:
+        groups = getattr(self._inner, "groups", None)
+        if groups is None and getattr(self.model, "cov_type", None) == "cluster":
+            groups = np.asarray(self.model.cov_kwds["groups"])
+            if groups.ndim > 1:
+                raise ValueError(
+                    "This model's errors are clustered in two ways, and alekit resamples in one. "
+                    "Pass cluster= with the coarser of the two."
+                )
+        return groups
 
     def _fitted_rows(self) -> Array:
         data = self._inner.data
@@ -130,6 +157,11 @@ class Statsmodels(Adapter):
         for key in _PER_ROW_OPTIONS:
             if np.ndim(given.get(key)) == 1:
                 options[key] = np.asarray(given[key])[training.rows]
+        if training.counts is not None:
+            weighing = "freq_weights" if "freq_weights" in options else "weights"
+            options[weighing] = (
+                training.counts if weighing == "freq_weights" else training.sample_weight
+            )
         linear = design.linear(training.X)
         if design.smoother is not None:
             smoother = copy.copy(design.smoother)
@@ -139,7 +171,10 @@ class Statsmodels(Adapter):
         quiet = {"disp": 0} if "disp" in inspect.signature(model.fit).parameters else {}
         if hasattr(self.model, "q"):
             quiet["q"] = self.model.q
-        return Statsmodels(model.fit(**quiet), design)
+        result = model.fit(**quiet)
+        if _has_converged(self.model) and not _has_converged(result):
+            raise RuntimeError("the refit did not converge")
+        return Statsmodels(result, design)
 
     def coefficients(self) -> dict[str, float]:
         params = np.asarray(self.model.params)
@@ -160,6 +195,10 @@ class Statsmodels(Adapter):
             and (found := re.fullmatch(r"(?:C\()?(\w+)(?:\)|,.*)?", factor.name()))
             and found[1] in names
         }
+
+
+def _has_converged(result: Any) -> bool:
+    return bool((getattr(result, "mle_retvals", None) or {}).get("converged", True))
 
 
 def _same_rows(X: Any, own: Any) -> bool:

@@ -112,6 +112,26 @@ class Lifelines(Adapter):
         outcome = [model.duration_col, model.event_col, *self._row_data]
         return X.drop(columns=outcome, errors="ignore"), y
 
+    def fitted_names(self) -> set[str]:
+        return self.input_names() or set(map(str, self._covariates()))
+
+    def _covariates(self) -> list[Any]:
+        names = self.model.params_.index.get_level_values(-1)
+        return [*names, *as_list(getattr(self.model, "strata", None) or [])]
+
+    def row_data(self, X: Any, given: dict[str, Any]) -> dict[str, Any]:
+        keys = {"weights_col": "sample_weight", "cluster_col": "cluster", "entry_col": "entry"}
+        own = {keys[k]: name for k, name in self._row_columns().items() if name in self._row_data}
+        if given["counts"] is not None:
+            own.pop("sample_weight", None)
+        chosen = own | {key: values for key, values in given.items() if values is not None}
+        return {
+            key: self._row_data[values]
+            if isinstance(values, str) and values in self._row_data
+            else values
+            for key, values in chosen.items()
+        }
+
     def _row_columns(self) -> dict[str, str]:
         options = ("weights_col", "cluster_col", "entry_col")
         return {key: name for key in options if (name := getattr(self.model, key, None))}
@@ -136,6 +156,10 @@ class Lifelines(Adapter):
         options: dict[str, Any] = self._row_columns()
         for name in options.values():
             frame[name] = self._row_data[name].to_numpy()[training.rows]
+        if training.counts is not None:
+            frame[options.setdefault("weights_col", "_weight")] = training.sample_weight
+        if "cluster_col" in options and training.cluster is not None:
+            frame[options["cluster_col"]] = training.cluster
         options |= self._formulas
         if training.noise and "formula" in options:
             options["formula"] += f" + {NOISE_COLUMN}"

@@ -19,10 +19,11 @@ from alekit._nulls.null import Null
 from alekit._nulls.projection import LinearModel
 from alekit._nulls.tally import DEFAULT_DRAWS, Draw, Tally
 from alekit._refits.refitter import Refitter
-from alekit._refits.workers import quiet, run_tasks
+from alekit._refits.workers import run_tasks
 from alekit._results.null import Draws
 from alekit._storage.files import read_record, write_record
 from alekit._support.progress import Progress
+from alekit._support.threads import quiet
 
 METHODS: dict[str, Callable[..., Null]] = {"conditional": ConditionalNull.of, "noise": NoiseNull.of}
 _CHECKPOINT_SECONDS = 1.0
@@ -44,6 +45,11 @@ def draw_null(
     asked: Drawing, refitter: Refitter, question: Question, observed: Mapping[str, Array]
 ) -> Draws:
     setup, n_keys = refitter.setup, len(question.terms) if asked.method == "conditional" else 1
+    if setup.rows.clusters is not None:
+        raise ValueError(
+            "A null distribution redraws rows one by one, so with clusters its p-values would be "
+            "too small. Use effects(p_values=True), which allows for them."
+        )
     refitter = refitter.repeated(n_keys * (asked.n_draws or DEFAULT_DRAWS[asked.speed]))
     draws = Draws(
         method=asked.method,
@@ -62,8 +68,7 @@ def draw_null(
         null = METHODS[asked.method](refitter, question, asked.seed, linear)
     draws = null.described(draws)
 
-    keys, rounding = list(dict.fromkeys(draws.serves.values())), refitter.yardstick.rounding
-    tally = Tally(keys, asked.speed, asked.n_draws, observed, rounding)
+    tally = Tally(draws, observed, refitter.yardstick.rounding, null.is_projected)
     if earlier is not None:
         tally.replay(earlier)
     draws = _run(refitter, null, tally, draws, asked.checkpoint)

@@ -13,6 +13,7 @@ import numpy as np
 
 from alekit._core.arrays import Array
 from alekit._core.estimate import SIZES
+from alekit._core.holm import holm
 from alekit._results.null import Draws
 from alekit._results.records import BAND_LEVELS, TermTest
 
@@ -104,11 +105,3 @@ def null_tests(draws: Draws, observed: Mapping[str, Array], rounding: float) -> 
         thresholds = {"aled": critical[..., ALED], "naled": critical[..., NALED]}
         tests.append(TermTest(columns | {"aled_p_holm": adjusted}, reference.bands(), thresholds))
     return tests
-
-
-def holm(p_values: Array) -> Array:
-    flat = p_values.ravel()
-    order = np.argsort(flat, kind="stable")
-    adjusted = np.empty_like(flat)
-    adjusted[order] = np.maximum.accumulate(flat[order] * np.arange(len(flat), 0, -1))
-    return np.minimum(adjusted, 1).reshape(p_values.shape)

@@ -22,7 +22,12 @@ from alekit._support.checks import check_choice, check_count
 
 
 def plot_importance(
-    effects: Result, top: int, statistic: str, managed: bool = True, width: float = 6.0
+    effects: Result,
+    top: int,
+    statistic: str,
+    managed: bool = True,
+    width: float = 6.0,
+    with_intervals: bool = True,
 ) -> Figure:
     check_choice("statistic", statistic, ("aled", "naled"))
     ranked = sorted(effects.terms, key=lambda effect: -effect.statistics[statistic].max())
@@ -46,10 +51,12 @@ def plot_importance(
             at, sizes, thickness, color=line_style(index, len(labels))["color"], alpha=0.85
         )
         entries |= {label: bars} if len(labels) > 1 else {}
-    if about.bootstrap is not None:
+    if about.bootstrap is not None and with_intervals:
         low, high = measure("_low").ravel(), measure("_high").ravel()
-        entries[about.bootstrap.label] = ax.hlines(rows.ravel(), low, high, color=INK, linewidth=1)
-    if about.testing is not None:
+        entries[f"{about.bootstrap.label}; never 0, so no test"] = ax.hlines(
+            rows.ravel(), low, high, color=INK, linewidth=1
+        )
+    if shown[0].thresholds:
         limits = column([effect.thresholds[statistic] for effect in shown]).ravel()
         [entries["null threshold, p = 0.05"]] = ax.plot(
             limits, rows.ravel(), "D", color="white", markeredgecolor=INK, markersize=4.5

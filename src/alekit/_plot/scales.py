@@ -38,7 +38,11 @@ def _duration_unit(axis: Axis) -> str:
 
 def _is_long_tailed(axis: Axis) -> bool:
     """Tell whether most rows would be squeezed into a sliver of a linear axis."""
-    if axis.kind != "bins" or axis.points.dtype.kind in "mM" or len(axis.points) < 10:
+    if (
+        axis.kind != "bins"
+        or axis.points.dtype.kind in "mM"
+        or len(axis.points) < (10 if axis.middles is None else 4)
+    ):
         return False
     inside = axis.rug[(axis.rug >= axis.points[0]) & (axis.rug <= axis.points[-1])].astype(float)
     low, high = np.quantile(inside, [0.1, 0.9]) if len(inside) else (-np.inf, np.inf)

@@ -9,7 +9,7 @@ import numpy as np
 from alekit._core.arrays import Array, some_rows
 from alekit._engines.predict import predict_all
 from alekit._refits.refitter import Refitter, stream
-from alekit._refits.workers import quiet
+from alekit._support.threads import quiet
 
 _ROWS_COMPARED = 5_000
 _ATTEMPTS = 4
@@ -59,7 +59,9 @@ def _control_seconds(refitter: Refitter) -> float:
             # A fit that fixes its own seed still shows its randomness under another row order.
             order = None if control else rng.permutation(len(rows))
             try:
-                model = refitter.refit(rows, rng, order, control=control)
+                model = refitter.refit(
+                    rows if order is None else rows.take(order), rng, order, control=control
+                )
                 return predict_all(model.natural(), sample)
             except Exception as error:
                 failure = error

@@ -59,6 +59,7 @@ class Refitter:
     setup: Setup
     user_fit: Fit | None
     yardstick: Yardstick
+    largest_plausible: float
     seconds: float = 0.0  # that one refit takes
 
     def refit(
@@ -69,17 +70,21 @@ class Refitter:
         *,
         control: bool = False,
     ) -> Predictor:
-        """Return the predictor of a model fitted to `rows`, or to those `drawn` from them."""
-        predictor, noise = self.setup.predictor, len(rows.table.labels) > self._n_columns
-        drawn = np.arange(len(rows)) if drawn is None else drawn
-        own, seed = rows.take(drawn), int(rng.integers(2**31))
-        assert own.y is not None
-        training = Training(own.table.copy(), own.y, own.weights, drawn, seed, noise, control)
+        """Return the predictor of a model fitted to `rows`, which were `drawn` from the data."""
+        assert rows.y is not None
+        predictor = self.setup.predictor
+        training = Training(
+            rows.table.copy(),
+            rows.y.copy(),
+            rows.weights,
+            np.arange(len(rows)) if drawn is None else drawn,
+            int(rng.integers(2**31)),
+            noise=len(rows.table.labels) > len(self.setup.rows.table.labels),
+            control=control,
+            counts=rows.counts,
+            cluster=rows.clusters,
+        )
         return predictor.for_model((self.user_fit or predictor.adapter.refit)(training))
-
-    @property
-    def _n_columns(self) -> int:
-        return len(self.setup.rows.table.labels)
 
     def repeated(self, n_refits: int) -> "Refitter":
         """Return a refitter that knows over how many refits an engine's start-up is spread."""
@@ -93,4 +98,8 @@ class Refitter:
         setup = replace(
             self.setup.on(rows), predictor=refit, engine=engine, n_jobs=1, progress=False
         )
-        return measure(setup, question, resampling, self.yardstick).estimates
+        found = measure(setup, question, resampling, self.yardstick).estimates
+        largest = max(np.nanmax(np.abs(term.numbers.values), initial=0) for term in found)
+        if largest > self.largest_plausible:
+            raise RuntimeError(f"the refit diverged: it has an effect of {largest:.3g}")
+        return found

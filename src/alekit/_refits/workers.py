@@ -1,18 +1,16 @@
 """Run refits through joblib, each on one thread, and hand back their results in order."""
 
 import pickle
-import threading
 import uuid
-import warnings
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 
 from alekit._core.arrays import Array
-from alekit._support.threads import is_local, native_pools, one_thread
+from alekit._support.threads import is_local, one_thread, quiet, silenced
 
 Task = TypeVar("Task")
 # Starting worker processes costs about half of this.
@@ -24,40 +22,6 @@ class Raised:
     """Stands for the result of a task that raised."""
 
     error: str
-
-
-class _Shared:
-    """Global settings, which the first thread in makes and the last one out undoes."""
-
-    lock = threading.Lock()
-    users = 0
-    undo = ExitStack()
-
-
-@contextmanager
-def _silenced() -> Iterator[None]:
-    with _Shared.lock:
-        _Shared.users += 1
-        if _Shared.users == 1:
-            _Shared.undo.enter_context(warnings.catch_warnings(action="ignore"))
-            _Shared.undo.enter_context(native_pools("blas").limit(limits=1))
-    try:
-        yield
-    finally:
-        with _Shared.lock:
-            _Shared.users -= 1
-            if _Shared.users == 0:
-                _Shared.undo.close()
-
-
-@contextmanager
-def quiet() -> Iterator[None]:
-    """Silence the warnings that each refit would repeat, and keep it to one thread.
-
-    That avoids oversubscribing the cores, and fixes the order in which sums are added up.
-    """
-    with _silenced(), one_thread():
-        yield
 
 
 def _attempt(job: Callable[[Task], Any], task: Task) -> tuple[Task, Any]:
@@ -109,7 +73,7 @@ def run_tasks(
     backend, _ = joblib.parallel.get_active_backend()
     is_brief = expected_seconds < _SECONDS_WORTH_WORKERS
     with ExitStack() as stack:
-        stack.enter_context(_silenced())
+        stack.enter_context(silenced())
         if n_jobs == 1 or (
             is_local(backend) and (is_brief or joblib.effective_n_jobs(n_jobs) == 1)
         ):

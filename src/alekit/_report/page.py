@@ -53,6 +53,7 @@ def render(
         facts=facts,
         curves=curves and _curves(curves, dependence if effects else None),
         pairs=pairs and _pairs(pairs),
+        has_bands=first.terms[0].bands is not None,
         n_open=_OPEN_CURVES,
         settings=about.settings | _pair_settings(about.settings, pairs),
     )
@@ -102,7 +103,9 @@ def _curves(effects: Result, dependence: Result | None) -> dict[str, Any]:
         "about": effects.about,
         "ranking": _ranking(ranked),
         "importance": _image(
-            plot_importance(effects, _RANKED_IN_PLOT, "aled", managed=False, width=4.9)
+            plot_importance(
+                effects, _RANKED_IN_PLOT, "aled", managed=False, width=4.9, with_intervals=False
+            )
         ),
         "importance_text": f"Bar chart of average effects. The strongest are, in order: {names}.",
         "cards": [card(effect) for effect in ranked],
@@ -121,7 +124,8 @@ def _pairs(pairs: Result) -> dict[str, Any]:
         figure = draw_figure(panels(effect, series.output, False), series.output, managed=False)
         sentence = (
             f"Beyond their own effects, {' and '.join(effect.features)} together shift the "
-            f"{effect.about.scale(series.output)} by {low} to {high}."
+            f"{effect.about.scale(series.output)} by {low} to {high}"
+            f"{sentences.verdict(effect.about, effect.name, series)}."
         )
         return {
             "term": effect.name,

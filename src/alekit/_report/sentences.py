@@ -61,7 +61,7 @@ def describe(effect: TermResult, series: Series) -> str:
     if gap:
         side = "above" if gap > 0 else "below"
         shape += f", and is {number(abs(gap))} {side} its average where {axis.name} is missing"
-    return f"{subject} {shape}{_verdict(about, series)}."
+    return f"{subject} {shape}{verdict(about, effect.name, series)}."
 
 
 def _point_texts(axis: Axis) -> list[str]:
@@ -102,7 +102,7 @@ def _course(name: str, values: Array, texts: list[str]) -> str:
     return legs[0] + (f", mostly between {texts[start]} and {texts[end]}" if is_focused else "")
 
 
-def _verdict(about: About, series: Series) -> str:
+def verdict(about: About, name: str, series: Series) -> str:
     if about.testing is None:
         return ""
     p, adjusted = series.statistics["aled_p"], series.statistics["aled_p_holm"]
@@ -112,8 +112,10 @@ def _verdict(about: About, series: Series) -> str:
         if text.startswith("<")
         else f"p {'≈' if about.testing.approximate else '='} {text}"
     )
+    if p > _ALPHA and name in about.testing.missed:
+        return f"; the data show an effect, but not this one ({stated})"
     if p > _ALPHA:
-        others = " and the other features" if about.testing.method == "conditional" else ""
+        others = " and the other features" if about.testing.method != "noise" else ""
         return f"; chance{others} could explain this ({stated})"
     if adjusted > _ALPHA:
         return (

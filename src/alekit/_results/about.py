@@ -6,7 +6,10 @@ from typing import Any, NamedTuple
 from alekit._models.adapter import TIMED_RESPONSES
 from alekit._results.frozen import Frozen
 
+DETERMINED = 0.9  # R-squared on the other features
 QUESTIONS = {
+    "score": "does the feature add anything, given the others?",
+    "pairs": "do the two features do more than add up, given the others?",
     "conditional": "does the feature add anything, given the others?",
     "noise": "is the effect larger than an unrelated column's?",
 }
@@ -68,20 +71,27 @@ class Bootstrap(Frozen):
 @dataclass(frozen=True)
 class Testing(Frozen):
     method: str
-    fewest_draws: int
-    most_draws: int
-    approximate: bool
+    fewest_draws: int = 0
+    most_draws: int = 0
+    approximate: bool = False
     failures: tuple[Failure, ...] = ()
     determined: tuple[str, ...] = ()  # features that the others almost determine
+    missed: tuple[str, ...] = ()  # terms that matter in the data, but not as the model has them
+    n_sampled: int | None = None
 
-    def lines(self) -> list[str]:
-        draws = Count(self.fewest_draws, self.most_draws)
-        each = " per feature" if self.method == "conditional" else ""
-        kind = "approximate" if self.approximate else "exact"
-        lines = [
-            f"p-values ask: {QUESTIONS[self.method]} "
-            f"({self.method} null, {draws} draws{each}, {kind})"
-        ]
+    def lines(self, kind: str = "effects") -> list[str]:
+        question = QUESTIONS["pairs" if kind == "interactions" else self.method]
+        if self.method == "score":
+            sample = f" on a sample of {self.n_sampled:,} rows" if self.n_sampled else ""
+            how = f"score test{sample}"
+        else:
+            each = " per feature" if self.method == "conditional" else ""
+            how = f"{self.method} null, {Count(self.fewest_draws, self.most_draws)} draws{each}, "
+            how += "approximate" if self.approximate else "exact"
+        lines = [f"p-values ask: {question} ({how})"]
+        if self.missed:
+            names = ", ".join(self.missed)
+            lines.append(f"The data show an effect that the model misses or has wrong: {names}.")
         if self.determined:
             lines.append(
                 f"Almost determined by the other features: {', '.join(self.determined)}. Such a "
@@ -116,6 +126,8 @@ class About(Frozen):
     floors: tuple[float, ...] = ()  # 0 if the outcome is never negative, else minus infinity
     cancelling: tuple[tuple[str, str], ...] = ()
     uneven: tuple[str, ...] = ()  # if the curves explain little, the features most to blame
+    n_clusters: int | None = None
+    has_copies: bool = False  # the clusters are rows that were found to be copies
 
     @property
     def title(self) -> str:
@@ -148,9 +160,18 @@ class About(Frozen):
     def lines(self) -> list[str]:
         by = f", by {self.by}" if self.by else ""
         first = f"{self.title} on {self.scale()}{by}: {self.model}, {self.n_rows:,} rows."
-        methods = (part.lines() for part in (self.bootstrap, self.testing) if part is not None)
-        found = [first, *(line for lines in methods for line in lines)]
-        if (self.bootstrap or self.testing) and self.settings["weighted"] == "True":
+        found = [first, *(self.bootstrap.lines() if self.bootstrap else ())]
+        found += self.testing.lines(self.kind) if self.testing else ()
+        if self.has_copies:
+            found.append(
+                f"The rows are copies of {self.n_clusters:,} distinct ones, and count as that "
+                "many. If each is an observation of its own, pass counts=."
+            )
+        elif self.n_clusters:
+            found.append(f"The rows come in {self.n_clusters:,} clusters, which this allows for.")
+        by_null = self.testing is not None and self.testing.method != "score"
+        is_weighted = self.settings["weighted"] == "True" or (by_null and "counts" in self.settings)
+        if (self.bootstrap or self.testing) and is_weighted:
             found.append("Each row counts as one observation here, whatever its weight.")
         return found
 

@@ -95,7 +95,8 @@ class Effects(Mapping[Any, Effect]):
         table
             One row per term, output and group, strongest first. The columns are `term, output,
             aled, aler_min, aler_max, naled, naler_min, naler_max, heterogeneity, n_missing`;
-            `<stat>_low, <stat>_high` with a bootstrap; `<stat>_p` and `aled_p_holm` with p-values.
+            `<stat>_low, <stat>_high` with a bootstrap; `aled_p, aled_p_holm` with p-values, and
+            `groups_p` if there are groups too; `<stat>_p` for all six with a null distribution.
             `n_missing` counts the rows that are missing, infinite, or outside your own edges.
 
         Notes
@@ -123,16 +124,25 @@ class Effects(Mapping[Any, Effect]):
         Returns
         -------
         table
-            One row per stretch that lies "below", "inside" or "above" the 0.05 null band.
+            One row per stretch that lies "below", "inside" or "above" the 0.05 null band. Without
+            a null distribution, it says where a simultaneous bootstrap band is below zero, has
+            zero inside, or is above it.
+
+        Notes
+        -----
+        The simultaneous band holds whole replicate curves, not single points, at the confidence
+        level. So a flat truth gets any stretch other than "inside" about one time in twenty.
 
         Examples
         --------
-        >>> null = explainer.null_distribution("Wind")
-        >>> explainer.effects("Wind", p_values=null).regions().region.tolist()
+        >>> explainer.effects("Wind", bootstrap=50).regions().region.tolist()
         ['above', 'inside', 'below']
         """
-        if self._result.about.testing is None:
-            raise ValueError("regions() needs a null band. Call effects(p_values=True).")
+        if not self._result.has_regions:
+            raise ValueError(
+                "regions() needs curves with a band. Call effects(bootstrap=200), or for a null "
+                "band effects(p_values=explainer.null_distribution())."
+            )
         return self._frame(tables.regions_table(self._result.terms))
 
     def scores(self) -> Any:

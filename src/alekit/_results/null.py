@@ -9,7 +9,7 @@ from alekit._core.arrays import Array
 from alekit._core.estimate import SIZES
 from alekit._data.column import objects
 from alekit._results import reprs
-from alekit._results.about import Failure, Testing
+from alekit._results.about import DETERMINED, Failure, Testing
 from alekit._results.distribution import FittedDistribution
 from alekit._results.frozen import Frozen
 from alekit._results.tables import Columns, label_column
@@ -17,7 +17,7 @@ from alekit._support.files import StrPath
 
 # From this many draws on, p-values come from ranks at either speed.
 EXACT_DRAWS = 99
-_DETERMINED = 0.9
+FIRST_DRAWS = 9
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,8 @@ class Draws(Frozen):
     residual_distribution: FittedDistribution | None = None
 
     def is_approximate(self, key: str) -> bool:
-        return self.speed == "fast" and len(self.sizes[key]) < EXACT_DRAWS
+        fewest = FIRST_DRAWS + 1 if self.asked_draws is None else EXACT_DRAWS
+        return self.speed == "fast" and len(self.sizes[key]) < fewest
 
     def testing(self, features: list[str]) -> Testing:
         keys = {self.serves[name] for name in features}
@@ -64,7 +65,7 @@ class Draws(Frozen):
             max(sizes),
             any(map(self.is_approximate, keys)),
             tuple(failure for failure in self.failures if failure.feature in keys),
-            tuple(name for name in features if self.determination.get(name, 0) >= _DETERMINED),
+            tuple(name for name in features if self.determination.get(name, 0) >= DETERMINED),
         )
 
 

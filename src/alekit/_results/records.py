@@ -69,6 +69,7 @@ class TermResult(Frozen):
     interval: Array | None = None  # (2, groups, *nodes, outputs)
     bands: Array | None = None  # (groups, outputs, BAND_LEVELS, 2)
     thresholds: dict[str, Array] = field(default_factory=dict)  # of aled and naled, at 0.05
+    replicates: Array | None = None  # of a curve: (replicates, groups, nodes, outputs)
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -124,6 +125,7 @@ class TermResult(Frozen):
             values=self.values.take(nodes, index + 1),
             counts=self.counts.take(cells, index + 1),
             interval=None if self.interval is None else self.interval.take(nodes, index + 2),
+            replicates=None if self.replicates is None else self.replicates.take(nodes, index + 2),
         )
 
 
@@ -151,6 +153,10 @@ class Result(Frozen):
     @cached_property
     def _by_features(self) -> dict[tuple[str, ...], TermResult]:
         return {term.features: term for term in self.terms}
+
+    @property
+    def has_regions(self) -> bool:
+        return self.terms[0].bands is not None or self.terms[0].replicates is not None
 
     def keys(self) -> list[Any]:
         return [term.features if len(term.axes) > 1 else term.name for term in self.terms]

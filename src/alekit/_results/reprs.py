@@ -11,8 +11,8 @@ from alekit._results.tables import statistics_table
 
 _ROWS_SHOWN = 30
 _COLUMNS_SHOWN = (
-    "term", "output", "group", "aled", "aled_low", "aled_high", "aler_min", "aler_max",
-    "naled", "heterogeneity", "n_missing", "aled_p", "aled_p_holm",
+    "term", "output", "group", "aled", "aler_min", "aler_max",
+    "naled", "heterogeneity", "n_missing", "aled_p", "aled_p_holm", "groups_p",
 )  # fmt: skip
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from alekit._core.arrays import Array, strongest_first
+from alekit._core.intervals import simultaneous_band
 from alekit._data.column import objects
 from alekit._data.frames import make_frame
 from alekit._results.records import Axis, Series, TermResult
@@ -127,11 +128,21 @@ def statistics_table(effects: Sequence[TermResult]) -> Columns:
     return Columns({name: column[order] for name, column in arrays.items()})
 
 
-def band_sides(series: Series) -> Array:
-    """Return -1, 0 or 1 for each point that is below, inside or above the 0.05 null band."""
-    assert series.bands is not None
-    low, high = (series.values, series.values) if series.interval is None else series.interval
-    sides: Array = (low > series.bands[0, 1]).astype(int) - (high < series.bands[0, 0])
+def band_sides(effect: TermResult, series: Series) -> Array:
+    """Return -1, 0 or 1 for each node that is below, inside or above the 0.05 null band.
+
+    Without one, it is the simultaneous bootstrap band that is below, across or above zero.
+    """
+    if series.bands is not None:
+        limits = series.bands[0]
+        low, high = (series.values, series.values) if series.interval is None else series.interval
+    else:
+        assert effect.replicates is not None and effect.about.bootstrap is not None
+        curves = effect.replicates[:, series.index[0], :, series.index[1]]
+        low, high = simultaneous_band(curves, effect.about.bootstrap.confidence_level)
+        # The replicates of a flat curve are only rounding.
+        limits = (0, 0) if np.nan_to_num(series.values).any() else (-np.inf, np.inf)
+    sides: Array = (low > limits[1]).astype(int) - (high < limits[0])
     return sides
 
 
@@ -140,7 +151,7 @@ def regions_table(effects: Sequence[TermResult]) -> Columns:
 
     def piece(effect: TermResult, series: Series) -> dict[str, Array]:
         points = np.flatnonzero(~np.isnan(series.values))
-        sides = band_sides(series)[points]
+        sides = band_sides(effect, series)[points]
         # The missing value is a stretch of its own.
         runs = sides + 4 * (points == len(effect.axes[0].points))
         starts = np.flatnonzero(np.diff(runs, prepend=2))

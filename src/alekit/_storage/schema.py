@@ -35,7 +35,8 @@ SCHEMA: dict[str, tuple[type, dict[str, Key]]] = {
         About,
         _keys(
             "kind model n_rows n_columns library response classifies outputs medians means floors "
-            "score engine engine_reason settings version outcome by groups seed cancelling uneven",
+            "score engine engine_reason settings version outcome by groups seed cancelling uneven "
+            "n_clusters has_copies",
             bootstrap=Key("bootstrap"),
             testing=Key("testing"),
         ),
@@ -46,12 +47,18 @@ SCHEMA: dict[str, tuple[type, dict[str, Key]]] = {
     ),
     "testing": (
         Testing,
-        _keys("method fewest_draws most_draws approximate determined", failures=Key("failure")),
+        _keys(
+            "method fewest_draws most_draws approximate determined missed n_sampled",
+            failures=Key("failure"),
+        ),
     ),
     "failure": (Failure, _keys("feature draw error")),
     "term": (
         TermResult,
-        _keys("values counts n_missing statistics interval bands thresholds", axes=Key("axis")),
+        _keys(
+            "values counts n_missing statistics interval bands thresholds replicates",
+            axes=Key("axis"),
+        ),
     ),
     "axis": (Axis, _keys("name kind points rug timezone has_missing middles group_rugs")),
     "null": (

@@ -5,10 +5,12 @@ Each call owns its threads, so calls from several threads or after a fork share 
 
 import functools
 import sys
+import threading
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -52,6 +54,40 @@ def one_thread() -> Iterator[None]:
     import joblib
 
     with native_pools("openmp").limit(limits=1), joblib.parallel_config("sequential"):
+        yield
+
+
+class _Shared:
+    """Global settings, which the first thread in makes and the last one out undoes."""
+
+    lock = threading.Lock()
+    users = 0
+    undo = ExitStack()
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    with _Shared.lock:
+        _Shared.users += 1
+        if _Shared.users == 1:
+            _Shared.undo.enter_context(warnings.catch_warnings(action="ignore"))
+            _Shared.undo.enter_context(native_pools("blas").limit(limits=1))
+    try:
+        yield
+    finally:
+        with _Shared.lock:
+            _Shared.users -= 1
+            if _Shared.users == 0:
+                _Shared.undo.close()
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Silence the warnings that each of many fits would repeat, and keep it to one thread.
+
+    That avoids oversubscribing the cores, and fixes the order in which sums are added up.
+    """
+    with silenced(), one_thread():
         yield
 
 

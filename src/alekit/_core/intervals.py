@@ -1,0 +1,21 @@
+"""Intervals from bootstrap replicates, which lie along the first axis."""
+
+import numpy as np
+
+from alekit._core.arrays import Array, ratio
+
+
+def percentile_interval(replicates: Array, level: float) -> Array:
+    tail = (1 - level) / 2
+    # The ranks (B + 1) * tail keep the level for few replicates; the default ranks fall short.
+    result: Array = np.quantile(replicates, [tail, 1 - tail], axis=0, method="weibull")
+    return result
+
+
+def simultaneous_band(curves: Array, level: float) -> Array:
+    """Return a band that holds this share of whole curves (replicates, nodes): the sup-t band."""
+    mean, spread = curves.mean(0), curves.std(0, ddof=1)
+    furthest = np.nan_to_num(ratio(np.abs(curves - mean), spread)).max(1, initial=0)
+    reach = np.quantile(furthest, level, method="weibull") * spread
+    low, high = percentile_interval(curves, level)
+    return np.array([np.minimum(mean - reach, low), np.maximum(mean + reach, high)])
