@@ -11,7 +11,9 @@ def main():
     fit = best_time(lambda: fitted("LightGBM", X, y))
     header("p-values on 20,000 x 20", "all features", "in LightGBM fits", "all pairs", "in fits")
     for name in ("LightGBM", "LightGBM classifier"):
-        explainer = Explainer(fitted(name, X, y), X, y > np.median(y) if "classifier" in name else y)
+        explainer = Explainer(
+            fitted(name, X, y), X, y > np.median(y) if "classifier" in name else y
+        )
         explainer.effects()
         asks = explainer.effects, explainer.interactions
         times = [best_time(lambda ask=ask: ask(p_values=True), most=1) for ask in asks]

@@ -5,7 +5,17 @@ import logging
 import sys
 import warnings
 
-NAMES = ("peers", "cold", "wide", "p_values", "refits", "scale", "rankings", "calibration", "intervals")
+NAMES = (
+    "peers",
+    "cold",
+    "wide",
+    "p_values",
+    "refits",
+    "scale",
+    "rankings",
+    "calibration",
+    "intervals",
+)
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

@@ -93,16 +93,17 @@ class Coded:
         return distinct.take(np.unique(places.clip(0, len(distinct) - 2)))
 
     def hinge(self, knot: float) -> Array:
-        """Return a line from the rank `knot` on, in the values unless a few of them dominate."""
-        line = self.value if self._has_light_tails else self.score
+        """Return the line from the rank `knot` on."""
+        line = self.line
         result: Array = np.maximum(
             line - line[((self.rank == knot) & (self.codes >= 0)).argmax()], 0
         )
         return result
 
     @cached_property
-    def _has_light_tails(self) -> bool:
-        return bool(np.abs(self.value).max() < _FAR_DEVIATIONS)
+    def line(self) -> Array:
+        """The values, unless a few of them dominate."""
+        return self.value if np.abs(self.value).max() < _FAR_DEVIATIONS else self.score
 
     def indicators(self, most: int, fewest_rows: int = FEWEST_AT_LEVEL) -> list[Array]:
         """Return flags of the commonest levels. Rare ones share what the flags leave."""

@@ -27,6 +27,10 @@ class Controls:
     products: frozenset[frozenset[str]] = frozenset()  # the pairs of features among the columns
     _spans: list[Span] = field(default_factory=list, init=False)
 
+    @classmethod
+    def of(cls, columns: list[Array], n_rows: int) -> "Controls":
+        return cls(standardised(columns, n_rows))
+
     def plus(self, columns: list[Array]) -> "Controls":
         extra = standardised(columns, self.columns.shape[1])
         return replace(self, columns=np.vstack([self.columns, extra]))
@@ -58,6 +62,21 @@ class Others:
         each = int(np.clip(most // 2, 1, _MOST_SELECTED))
         chosen = self._pool.select(np.array(targets, float), self._indices(without), each)
         return Controls(self._pool.columns[chosen[:most]].astype(float))
+
+    def lines(self, target: Array, most: int) -> list[Array]:
+        """Return the plainest columns of the features that predict the target."""
+        chosen = self._pool.select(np.array([target], float), (), _MOST_SELECTED)
+        found = []
+        for index in chosen:
+            feature = self._listed[self._pool.owners[index]]
+            is_first = (
+                self._pool.owners[index] not in self._pool.owners[chosen[: chosen.index(index)]]
+            )
+            if not feature.ordered:
+                found.append(self._pool.columns[index].astype(float))
+            elif is_first:
+                found += [feature.line, *feature.missing]
+        return found[:most]
 
     def with_factors(
         self,

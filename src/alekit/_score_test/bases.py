@@ -42,11 +42,15 @@ def of_pair(first: Coded, second: Coded) -> Basis:
     return Basis(columns, [*plain * _PLAIN_VOTES, whole])
 
 
-def main_effect(feature: Coded) -> list[Array]:
+def line(feature: Coded) -> list[Array]:
     """Return what a pair's controls must always hold of each of its features."""
     if not feature.ordered:
         return levels(feature, _MOST_LEVELS)
-    return [*feature.spline(), feature.value, *feature.missing]
+    return [feature.line, *feature.missing]
+
+
+def curves(feature: Coded) -> list[Array]:
+    return [*feature.spline(), feature.value] if feature.ordered else []
 
 
 def levels(feature: Coded, most: int) -> list[Array]:

@@ -56,6 +56,12 @@ class Scores:
         """Return the share of a column's variance that the controls leave."""
         return float(self._information[column, column])
 
+    def explained_of_last(self) -> float:
+        """Return the share of what is left of the last column that the other columns explain."""
+        others, shared = self._information[:-1, :-1], self._information[:-1, -1]
+        explained = shared @ np.linalg.pinv(others, 1e-9, hermitian=True) @ shared
+        return float(explained / max(self._information[-1, -1], _LEFT_OF_COLUMN))
+
     def chi_squared(self, columns: Sequence[int]) -> float | None:
         """Return the p-value of these columns together, or None if nothing is left of them."""
         from scipy.special import betaincc, chdtrc

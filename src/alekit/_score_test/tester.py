@@ -16,6 +16,7 @@ from alekit._score_test.statistic import Scores
 _PLAINLY_NOTHING = 0.1
 _ROWS_FOR_SPLINE = 500
 _MOSTLY_DETERMINED = 0.8
+_LIKE_THE_PRODUCT, _HINT_OF_CURVE = 0.5, 0.1
 
 
 class Verdict(NamedTuple):
@@ -75,7 +76,7 @@ class Tester:
             controls = self._chosen_for(outcome, names)
         # The product is largest in the two features' tails, whose terms would fit it by chance.
         proxies = others.selected(basis.columns[:1], names, outcome.room).columns
-        controls = controls.plus([*proxies, *bases.main_effect(first), *bases.main_effect(second)])
+        controls = controls.plus([*proxies, *bases.line(first), *bases.line(second)])
         sides = outcome.target, basis.columns[:1]
         controls = others.with_factors(controls, sides, (), outcome.room)
 
@@ -83,7 +84,23 @@ class Tester:
             # A prediction without one of the two cannot hold their interaction.
             return [self._boosted(outcome, *outcome.target, name) for name in names]
 
-        return self._verdict(basis, effect, outcome, controls, boosted)
+        fit = self._fit(outcome, controls)
+        curves = [*bases.curves(first), *bases.curves(second)]
+        if curves and self._may_confound(curves, basis.columns[0], outcome, fit):
+            controls = controls.plus(curves)
+            fit = outcome.fit(controls, fit)
+        return self._verdict(basis, effect, outcome, controls, boosted, fit)
+
+    def _may_confound(
+        self, curves: list[Array], product: Array, outcome: Outcome, fit: Fit
+    ) -> bool:
+        """Curves cost power, so do without those that resemble neither product nor outcome."""
+        scores = Scores([*curves, product], outcome, fit, self._clusters)
+        is_alike = scores.explained_of_last() > _LIKE_THE_PRODUCT
+        return is_alike or (scores.chi_squared(range(len(curves))) or 1) < _HINT_OF_CURVE
+
+    def _fit(self, outcome: Outcome, controls: Controls) -> Fit:
+        return outcome.fit(controls, self._of_outcome(outcome)[1])
 
     def _verdict(
         self,
@@ -92,13 +109,14 @@ class Tester:
         outcome: Outcome,
         controls: Controls,
         boosted: Callable[[], list[Array]],
+        fit: Fit | None = None,
     ) -> Verdict:
         def given(fit: Fit) -> Verdict:
             scores = Scores([*basis.columns, effect], outcome, fit, self._clusters)
             along = scores.one_sided(len(basis.columns))
             return Verdict(scores.combined(basis.tests), along, 1 - scores.left_of(0))
 
-        plain = given(fit := outcome.fit(controls, self._of_outcome(outcome)[1]))
+        plain = given(fit := fit or self._fit(outcome, controls))
         if plain.of_data > _PLAINLY_NOTHING:
             return plain
         return given(outcome.fit(controls.plus(boosted()), fit))
@@ -112,7 +130,13 @@ class Tester:
 
     def _chosen_for(self, outcome: Outcome, not_together: Collection[str]) -> Controls:
         others, target, room = self._others, outcome.target, outcome.room
-        controls = others.selected(target, (), room).plus(self._fixed)
+        lines = self._fixed
+        if outcome.family != "normal":
+            # What is straight under the link is curved in the outcome, and would call for hinges
+            # and products that only cost power.
+            lines = [*lines, *others.lines(*target, room // 2)]
+            target = (outcome.fit(Controls.of(lines, len(outcome.values))).residuals,)
+        controls = others.selected(target, (), room // 2 if lines else room).plus(lines)
         controls = others.with_products(controls, target, (), room, not_together)
         return others.with_fine_curves(controls, target, (), room)
 
