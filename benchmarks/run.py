@@ -15,6 +15,7 @@ NAMES = (
     "rankings",
     "calibration",
     "intervals",
+    "conformance",
 )
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import os
 
+import dask
 import dask.dataframe as dd
 import joblib
 import lightgbm
@@ -152,3 +153,22 @@ def test_p_values_with_clusters_that_span_partitions():
     )
     assert_allclose(spread.statistics().aled_p, local.statistics().aled_p, rtol=1e-3)
     assert "40 clusters" in repr(spread)
+
+
+def test_threads_share_a_torch_module_without_changing_it():
+    import torch
+
+    X, _ = numbers(2_000)
+    module = torch.nn.Sequential(torch.nn.BatchNorm1d(4), torch.nn.Linear(4, 1)).double()
+    with dask.config.set(scheduler="threads", num_workers=8):
+        spread = Explainer(module, dd.from_pandas(X, 40)).effects()
+    assert_same_effects(spread, Explainer(module, X).effects())
+    assert (module.training, module[0].num_batches_tracked.item()) == (True, 0)
+
+
+def test_y_as_a_dask_series_read_from_parquet(tmp_path):
+    X, y = numbers(400)
+    dd.from_pandas(X.assign(y=y), 8).to_parquet(tmp_path)
+    frame, model = dd.read_parquet(tmp_path), Ridge().fit(X, y)
+    found = Explainer(model, frame[list(X)], frame["y"]).effects().statistics()
+    assert_frame_equal(found, Explainer(model, X, y.rename("y")).effects().statistics())

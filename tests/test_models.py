@@ -317,8 +317,6 @@ def test_a_glms_counts_are_its_weights():
 def test_statsmodels_refusals():
     with pytest.raises(ValueError, match=r"center\(x\)"):
         Explainer(smf.ols("y ~ I(a - a.mean())", DATA).fit())
-    with pytest.raises(TypeError, match="cannot refit"):
-        Explainer(smf.gee("y ~ a", "k", DATA).fit()).effects(bootstrap=9)
 
 
 def test_noise_is_free_of_monotone_constraints():

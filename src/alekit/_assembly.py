@@ -75,6 +75,8 @@ def _about(
         response=predictor.response,
         classifies=predictor.classifies,
         outputs=predictor.outputs,
+        scale_name=predictor.scale.name or ("log" if predictor.response == "log" else None),
+        per_exposure=rows.exposure is not None or predictor.adapter._is_rate,
         medians=tuple(scale.median for scale in scales),
         means=tuple(scale.mean for scale in scales),
         floors=tuple(-np.inf if is_signed or scale.lowest < 0 else 0.0 for scale in scales),

@@ -8,11 +8,11 @@ from typing import Any, Literal
 
 from alekit._asking import about_features, about_pairs
 from alekit._assembly import assemble
+from alekit._conformance import conform
 from alekit._data.binning import Binning
 from alekit._data.copies import with_copies_as_clusters
 from alekit._data.features import Features
 from alekit._data.rows import check_cluster_count, is_name
-from alekit._data.source import checked_source
 from alekit._engines.choice import ENGINES, must_predict
 from alekit._intervals.percentile import Intervals
 from alekit._intervals.refitting import refitting_bootstrap
@@ -21,6 +21,7 @@ from alekit._measure.measure import Measurement, measure
 from alekit._measure.question import Question
 from alekit._measure.setup import Setup
 from alekit._measure.workload import check_all_pairs, check_result_size, warn_if_slow
+from alekit._models.given import Given
 from alekit._models.outputs import Wanted, settle
 from alekit._models.predictor import Predictor
 from alekit._models.registry import adapt
@@ -42,7 +43,9 @@ from alekit._support.files import StrPath, check_writable
 from alekit._support.limits import MAX_DRAWS
 from alekit._support.threads import check_jobs
 
-Response = Literal["auto", "predict", "proba", "raw", "survival", "cumulative_hazard", "risk"]
+Response = Literal[
+    "auto", "predict", "proba", "raw", "log", "survival", "cumulative_hazard", "rmst", "risk"
+]
 LevelOrder = Literal["auto", "declared", "similarity"]
 
 
@@ -58,7 +61,7 @@ class Explainer:
         A fitted model, or any function from a table to predictions. It is always given the
         container, column order, dtypes and category lists of `X`.
     X : table, optional
-        A pandas, polars, pyarrow or Dask table, or a NumPy array, whose columns are then called
+        A pandas, polars, pyarrow or Dask table, or a NumPy or sparse array, whose columns are
         "x0", "x1", ... or go by position. Optional for statsmodels, which carries its data.
     y : array-like or column name, optional
         The outcome. p-values and refits need it, and a regression's normalised statistics use it.
@@ -70,9 +73,18 @@ class Explainer:
         Rows with the same label belong together, such as a patient's visits. Intervals and p-values
         allow for that. By default the model's own clusters, if it has any. A column that is named
         here or above is no feature, unless the model was fitted on it.
-    response : {"auto", "predict", "proba", "raw", "survival", "cumulative_hazard", "risk"}
-        The scale of the effects. "auto" is probabilities for classifiers and survival
-        probabilities for survival models. "raw" is the link scale, such as log odds.
+    exposure : array-like or column name, optional
+        How long, or how much, each row was at risk. `y` is then a count or an amount, and effects
+        are per unit of exposure. By default a statsmodels model's own.
+    offset : array-like or column name, optional
+        A known term on the link scale, which stays at each row's own value.
+    train : tuple, optional
+        `(X_train, y_train)`, which refits use when `X` is held out. Columns that the arguments
+        above name are looked up in it too. Give arrays in a third item: `{"exposure": array}`.
+    response : str
+        The scale of the effects. "auto" is "predict", or "proba" for classifiers, or "survival".
+        "raw" is the link scale, such as log odds, and "log" the log of the prediction. Survival
+        models also have "cumulative_hazard", "risk", and "rmst": the mean survival up to a time.
     target : label or list of labels, optional
         The classes or outputs to explain. By default the positive class of two, else all.
     times : list of float, optional
@@ -95,7 +107,8 @@ class Explainer:
         R's packages: plain quantile bins, rows at bin midpoints, level chains and gaps left out.
     fit : callable, optional
         `fit(X, y)` returns a newly fitted model, for models that alekit cannot refit itself.
-        If it has a parameter `sample_weight`, it is given the weights.
+        It is given those of `sample_weight`, `exposure`, `offset` and `cluster` that it has a
+        parameter for. A pandas `X` keeps the rows' labels.
     engine : {"auto", "trees", "predict"}
         "auto" takes whichever is quicker. "trees" raises if the model cannot be walked.
     n_jobs : int
@@ -125,6 +138,9 @@ class Explainer:
         sample_weight: Any = None,
         counts: Any = None,
         cluster: Any = None,
+        exposure: Any = None,
+        offset: Any = None,
+        train: tuple[Any, ...] | None = None,
         response: Response = "auto",
         target: Any = None,
         times: Any = None,
@@ -144,16 +160,17 @@ class Explainer:
             raise TypeError(f"fit must be a function fit(X, y) -> model; got {type(fit).__name__}.")
         self._engine, self._n_jobs, self._progress = engine, check_jobs(n_jobs), progress
         self._adapter = adapter = adapt(model)
-        X, y = adapter.training_data(X, y)
-        if X is None:
-            raise TypeError(f"X is required: this model ({adapter.name}) does not carry its data.")
         given = {"sample_weight": sample_weight, "counts": counts, "cluster": cluster}
-        per_row = {"y": y, **adapter.row_data(X, given)}
-        self._data = X, per_row, adapter.fitted_names()
-        self._user_fit = None if fit is None else UserFit(fit, y)
-
-        source = checked_source(*self._data)
-        rows = source.at_hand
+        given |= {"exposure": exposure, "offset": offset}
+        self._data = fitted_on = Given.of(adapter, X, y, given)
+        source = self._data.source()
+        rows, self._train = source.at_hand, None
+        if train is not None:
+            # This comes second, so that what an adapter notes of its rows is of the training rows.
+            fitted_on = Given.for_training(adapter, train, y, given)
+            self._train = fitted_on.rows_like(rows)
+        self._user_fit = None if fit is None else UserFit(fit, fitted_on.y, fitted_on.labels)
+        y, per_row = self._data.y, self._data.per_row
         grid_settings = {
             "n_bins": n_bins,
             "cat_limit": cat_limit,
@@ -370,7 +387,7 @@ class Explainer:
 
         Notes
         -----
-        Each draw refits the model, so `X` and `y` must be its training data. The conditional null
+        Each draw refits the model, so it needs the training data. The conditional null
         is a conditional permutation test, and the noise null is Okoli's.
 
         References
@@ -404,6 +421,31 @@ class Explainer:
         refitter = self._refitter(setup, measurement)
         return NullDistribution(draw_null(asked, refitter, question, measurement.sizes(question)))
 
+    def check_model(self) -> list[str]:
+        """Run the checks that every adapter must pass, such as one that you wrote yourself.
+
+        They ask whether the outputs are what their labels say, and whether a refit is the given
+        fit on other rows. They take a few refits.
+
+        Returns
+        -------
+        list of str
+            What was checked.
+
+        Raises
+        ------
+        ValueError
+            With every check that failed.
+
+        Examples
+        --------
+        >>> explainer.check_model()[1]
+        'probabilities lie between 0 and 1'
+        """
+        features = self._features()
+        setup = Setup(self._predictor, features, "predict", 1, False, train=self._train)
+        return conform(setup, self._user_fit)
+
     def __repr__(self) -> str:
         return (
             f"<Explainer of {self._adapter.name}: {self._latest.source.n_rows:,} rows, "
@@ -413,7 +455,7 @@ class Explainer:
     def _features(self) -> Features:
         """Read data in memory afresh, since its owner may have changed it since the last call."""
         if (before := self._latest.source).in_memory:
-            source = checked_source(*self._data)
+            source = self._data.source()
             if source.at_hand.table.names != before.at_hand.table.names:
                 raise ValueError("The columns of X have changed. Make a new Explainer for them.")
             self._latest = Features.of(self._binning, source)
@@ -432,7 +474,14 @@ class Explainer:
                 "Bootstrap intervals", ", or refit=False to hold the model fixed"
             )
         check_result_size(question, len(self._predictor.outputs), *replicates)
-        return Setup(self._predictor, question.maker, self._engine, self._n_jobs, self._progress)
+        return Setup(
+            self._predictor,
+            question.maker,
+            self._engine,
+            self._n_jobs,
+            self._progress,
+            train=self._train,
+        )
 
     def _answer(
         self,
@@ -457,7 +506,11 @@ class Explainer:
         if intervals is None:
             measurement = measure(setup, question)
         else:
-            intervals = replace(intervals, n_clusters=setup.rows.n_clusters)
+            if intervals.refit and setup.train is not None:
+                setup = replace(setup, train=with_copies_as_clusters(setup.binning, setup.train))
+            resampled = (setup.train if intervals.refit else None) or setup.rows
+            check_cluster_count(resampled)
+            intervals = replace(intervals, n_clusters=resampled.n_clusters)
             measurement, details["bootstrap"] = self._with_intervals(setup, question, intervals)
 
         tests: list[TermTest] = []
@@ -485,7 +538,9 @@ class Explainer:
         return replace(measurement, estimates=found), bootstrap
 
     def _check_refittable(self, purpose: str, instead: str = "") -> None:
-        check_refittable(self._adapter, self._latest.source, self._user_fit, purpose, instead)
+        check_refittable(
+            self._adapter, self._latest.source, self._train, self._user_fit, purpose, instead
+        )
 
     def _refitter(self, setup: Setup, measurement: Measurement) -> Refitter:
         limit = largest_plausible(setup, measurement)

@@ -27,12 +27,16 @@ def as_table(X: Any) -> Table:
                 "feature use X.reshape(-1, 1), and for a record array pandas.DataFrame(X)."
             )
         return ArrayTable(array)
+    if hasattr(X, "tocsr"):
+        from alekit._data.sparse import SparseTable
+
+        return SparseTable(X)
     if nw.dependencies.is_into_dataframe(X):
         return NarwhalsTable(X)
-    fixes = {"collect": "X.collect()", "toarray": "X.toarray()", "to_frame": "X.to_frame()"}
+    fixes = {"collect": "X.collect()", "to_frame": "X.to_frame()"}
     fix = next((f" Pass {call}." for method, call in fixes.items() if hasattr(X, method)), "")
     raise TypeError(
-        "X must be a pandas, polars, pyarrow or Dask table, or a NumPy array; "
+        "X must be a pandas, polars, pyarrow or Dask table, or a NumPy or sparse array; "
         f"got {type(X).__name__}.{fix}"
     )
 
@@ -255,7 +259,7 @@ def _arrow_like(column: Any, values: Any) -> Any:
 
 def take_rows(X: Any, rows: slice | Array) -> Any:
     """Return some rows of a native table or of a sparse matrix."""
-    return X.tocsr()[rows] if hasattr(X, "tocsr") else as_table(X).take(rows).native
+    return as_table(X).take(rows).native
 
 
 def with_codes(X: Any, categories: Mapping[int, Sequence[Any]]) -> Array:

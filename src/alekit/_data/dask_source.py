@@ -16,6 +16,7 @@ from alekit._data.column import Coding, sorted_levels
 from alekit._data.feature import Variable
 from alekit._data.rows import Rows, checked_rows, concatenated, is_name
 from alekit._data.source import Summary, summarise
+from alekit._support.libraries import WithSettings
 
 T = TypeVar("T")
 
@@ -35,14 +36,14 @@ class DaskSource:
 
     @classmethod
     def of(cls, X: Any, given: Mapping[str, Any], fitted_names: Collection[str]) -> "DaskSource":
-        frames, others = X.to_delayed(), {}
+        # Dask's optimiser fuses the partitions of a narrow read, so those of X and y would differ.
+        is_whole = not any(hasattr(values, "to_delayed") for values in given.values())
+        frames, others = X.to_delayed(optimize_graph=is_whole), {}
         for argument, values in given.items():
             if values is None or is_name(values):
                 others[argument] = [values] * len(frames)
-            elif hasattr(values, "to_delayed") and len(pieces := values.to_delayed()) == len(
-                frames
-            ):
-                others[argument] = pieces
+            elif hasattr(values, "to_delayed") and values.npartitions == len(frames):
+                others[argument] = values.to_delayed(optimize_graph=False)
             else:
                 raise TypeError(
                     f"With a Dask X, {argument} must be a column name, or a Dask series with the "
@@ -72,7 +73,7 @@ class DaskSource:
 
     def reduce(self, task: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
         # As one node of the graph, the task and the model in it are sent once, not per partition.
-        shared = dask.delayed(_Shared(task), traverse=False)
+        shared = dask.delayed(WithSettings(task), traverse=False)
         results = [dask.delayed(operator.call)(shared, part) for part in self.partitions]
         while len(results) > 1:
             results = [
@@ -85,16 +86,6 @@ class DaskSource:
     def with_floats(self, position: int) -> "DaskSource":
         partitions = [dask.delayed(Rows.with_floats)(part, position) for part in self.partitions]
         return replace(self, partitions=partitions, at_hand=self.at_hand.with_floats(position))
-
-
-class _Shared:
-    """Hides a task's contents from Dask, which would search them for collections."""
-
-    def __init__(self, task: Callable[[Rows], Any]) -> None:
-        self._task = task
-
-    def __call__(self, rows: Rows) -> Any:
-        return self._task(rows)
 
 
 def _some(rows: Rows, share: float) -> Rows:

@@ -99,6 +99,11 @@ def checked_rows(
     weights, counts, exposure = (
         _numbers(key, found.get(key), 0) for key in ("sample_weight", "counts", "exposure")
     )
+    if exposure is not None and not exposure.all():
+        raise ValueError(
+            f"exposure is 0 in the row at position {exposure.argmin()}, which so has no rate. "
+            "Leave such rows out."
+        )
     if counts is not None:
         if (counts % 1).any():
             raise ValueError(

@@ -37,6 +37,10 @@ class Table(ABC):
     def __len__(self) -> int:
         return len(self.native)
 
+    @property
+    def _is_matrix(self) -> bool:
+        return isinstance(self.native, np.ndarray) or hasattr(self.native, "tocsr")
+
     @cached_property
     def names(self) -> list[str]:
         return [str(label) for label in self.labels]
@@ -47,7 +51,7 @@ class Table(ABC):
 
     def name_of(self, key: Any) -> str:
         """Return the name that a user's key stands for; arrays also answer to positions."""
-        if isinstance(self.native, np.ndarray) and isinstance(key, Integral):
+        if self._is_matrix and isinstance(key, Integral):
             return f"x{key}"
         return str(key)
 

@@ -39,11 +39,13 @@ class _Replicator:
     needed: list[Array]
 
     def __call__(self, number: int) -> _Replicate:
-        rows, rng = self.refitter.setup.rows, stream(self.seed, "bootstrap", number)
-        draw = resample(rows, self.needed, rng)
-        refit = self.refitter.refit(draw.rows, rng, draw.drawn)
+        refitter, rng = self.refitter, stream(self.seed, "bootstrap", number)
+        rows, measured = refitter.training, refitter.setup.rows
+        draw = resample(rows, self.needed, rng, copies=not refitter.splits_rows)
+        refit = refitter.refit(draw.rows, rng, draw.drawn)
         # All rows are measured, so that they can fill the bins that the resample missed.
-        found = self.refitter.estimates(refit, rows, self.question, draw)
+        counted = draw if measured is rows else resample(measured, [], rng)
+        found = refitter.estimates(refit, measured, self.question, counted)
         out_of_bag = np.flatnonzero(draw.times == 0)
         return _Replicate(
             [term.replicates for term in found if term.replicates is not None],
@@ -56,9 +58,9 @@ def _scores(predictor: Predictor, rows: Rows) -> dict[str, float]:
     return scores(predictor.natural(), rows, predict_all(predictor.natural(), rows))
 
 
-def _needed_values(setup: Setup) -> list[Array]:
+def _needed_values(setup: Setup, rows: Rows) -> list[Array]:
     """Return codes of what every refit must have seen, since it will be asked about it."""
-    rows, found = setup.rows, []
+    found = []
     for variable in setup.binning.inputs.values():
         column = variable.read(rows.table)
         if not setup.binning.is_numeric(variable.name, column.coding, column.sample(None)):
@@ -77,7 +79,9 @@ def refitting_bootstrap(
     asked: Intervals, refitter: Refitter, question: Question, estimates: list[Estimate]
 ) -> tuple[list[Estimate], Bootstrap]:
     setup, total = refitter.setup, asked.n_replicates
-    replicator = _Replicator(refitter.repeated(total), question, asked.seed, _needed_values(setup))
+    replicator = _Replicator(
+        refitter.repeated(total), question, asked.seed, _needed_values(setup, refitter.training)
+    )
     replicates: list[_Replicate] = []
     failures: list[Failure] = []
 
@@ -104,7 +108,7 @@ def refitting_bootstrap(
         joined = Numbers(*map(np.concatenate, zip(*each, strict=True)))
         return asked.add_to(replace(estimate, replicates=joined))
 
-    apparent = _scores(setup.predictor, setup.rows)
+    apparent = _scores(setup.predictor, refitter.training)
     apparent.pop("r2", None)  # it is unstable on a few out-of-bag rows
     coefficients = setup.predictor.adapter.coefficients()
     return list(map(with_interval, estimates, *(r.terms for r in replicates))), Bootstrap(

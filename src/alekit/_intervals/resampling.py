@@ -57,7 +57,7 @@ def _poisson_table() -> Array:
 
 @dataclass(frozen=True)
 class Resample:
-    """One draw with replacement, as a refit needs it."""
+    """One draw, as a refit needs it."""
 
     drawn: Array  # the position of each of its rows in the data
     rows: Rows
@@ -68,21 +68,34 @@ class Resample:
         return lambda part: self.times[part, None]
 
 
-def resample(rows: Rows, needed: Sequence[Array], rng: np.random.Generator) -> Resample:
+def resample(
+    rows: Rows, needed: Sequence[Array], rng: np.random.Generator, *, copies: bool = True
+) -> Resample:
     """`needed` holds codes per row, of which every value must occur among the drawn rows."""
+
+    def pick(count: int) -> Array:
+        if copies:
+            return rng.integers(count, size=count)
+        # A half without replacement varies about the whole as a bootstrap sample does (Wu 1990).
+        return np.sort(rng.permutation(count)[: (count + rng.integers(2)) // 2])
+
     if rows.clusters is not None:
-        return _of_clusters(rows, pd.factorize(rows.clusters)[0], needed, rng)
+        return _of_clusters(rows, pd.factorize(rows.clusters)[0], pick, needed, rng)
     if rows.counts is not None:
         return _of_counted_rows(rows, rows.counts, needed, rng)
-    drawn = _completed(rng.integers(len(rows), size=len(rows)), needed, rng)
+    drawn = _completed(pick(len(rows)), needed, rng)
     return Resample(drawn, rows.take(drawn), np.bincount(drawn, minlength=len(rows)))
 
 
 def _of_clusters(
-    rows: Rows, codes: Array, needed: Sequence[Array], rng: np.random.Generator
+    rows: Rows,
+    codes: Array,
+    pick: Callable[[int], Array],
+    needed: Sequence[Array],
+    rng: np.random.Generator,
 ) -> Resample:
     each = members(codes, codes.max() + 1)
-    chosen = [each[index] for index in rng.integers(len(each), size=len(each))]
+    chosen = [each[index] for index in pick(len(each))]
     # A model that knows a cluster by name gets back one row of it, not the cluster's whole weight.
     drawn = _completed(np.concatenate(chosen), needed, rng)
     sizes = [len(own) for own in chosen]

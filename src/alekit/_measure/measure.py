@@ -166,7 +166,9 @@ def _yardstick(setup: Setup, predictions: Predictions) -> Yardstick:
 def _outcome_samples(
     predictor: Predictor, predictions: Predictions, shrink: Callable[[Sample], Sample], rows: Rows
 ) -> list[Sample]:
-    outcome = predictor.observed(rows.y) if predictor.response == "predict" else None
+    # Observed rates are mostly 0 or far too large, as short exposures make them.
+    is_like_y = predictor.response == "predict" and rows.exposure is None
+    outcome = predictor.observed(rows) if is_like_y else None
     samples = []
     for column in (predictions.of(rows) if outcome is None else outcome).T:
         kept = np.isfinite(column)

@@ -18,12 +18,13 @@ def scores(predictor: Predictor, rows: Rows, predictions: Array) -> dict[str, fl
     if (outcome := events_and_times(rows.y)) is not None:
         risk = predictions[:, predictions.shape[1] // 2] * (-1 if predictor.falls_with_risk else 1)
         return {"concordance": _concordance(*outcome, risk, rows.weights)}
-    observed = predictor.observed(rows.y)
-    if observed is None or (predictor.response == "raw" and not predictor.classifies):
+    observed = predictor.observed(rows)
+    if observed is None or (predictor.is_on_link_scale and not predictor.classifies):
         return {}
     from sklearn import metrics
 
     weights = np.ones(len(observed)) if rows.weights is None else rows.weights
+    weights = weights if rows.exposure is None else weights * rows.exposure
     kept = np.isfinite(observed + predictions).all(1) & (weights > 0)
     observed, predictions, weights = observed[kept], predictions[kept], weights[kept]
     if len(observed) < 2:
@@ -33,7 +34,9 @@ def scores(predictor: Predictor, rows: Rows, predictions: Array) -> dict[str, fl
         return float(function(*(more or (observed, predictions)), sample_weight=weights))
 
     if not predictor.classifies:
-        return {
+        is_rate = rows.exposure is not None and predictions.shape[1] == 1
+        is_rate &= predictions.min() > 0 <= observed.min()
+        return ({"poisson_deviance": score(metrics.mean_poisson_deviance)} if is_rate else {}) | {
             "r2": score(metrics.r2_score) if np.ptp(observed, axis=0).all() else np.nan,
             "mae": score(metrics.mean_absolute_error),
             "rmse": score(metrics.root_mean_squared_error),
@@ -62,7 +65,7 @@ def _concordance(event: Array, time: Array, risk: Array, weights: Array | None) 
 
 def check_class_order(predictor: Predictor, y: Array | None, predictions: Array) -> None:
     """Raise if the names that y lent to a model's unnamed classes are plainly the wrong ones."""
-    if not predictor.names_classes_by_y or (flags := predictor.observed(y)) is None:
+    if not predictor.names_classes_by_y or (flags := predictor.as_outputs(y)) is None:
         return
     from sklearn.metrics import roc_auc_score
 

@@ -17,6 +17,7 @@ class Setup:
     n_jobs: int
     progress: bool | None
     repeats: int = 1  # how many models like this one are measured, as with refits
+    train: Rows | None = None  # what the model was fitted on, if that is not these rows
 
     @property
     def binning(self) -> Binning:

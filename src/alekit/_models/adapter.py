@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 
 from alekit._core.arrays import Array
+from alekit._data.rows import Rows
 
 NOISE_COLUMN = "random_variable"
-TIMED_RESPONSES = ("survival", "cumulative_hazard")
+TIMED_RESPONSES = ("survival", "cumulative_hazard", "rmst")
 SURVIVAL_RESPONSES = (*TIMED_RESPONSES, "risk")
-RESPONSES = ("predict", "proba", "raw", *SURVIVAL_RESPONSES)
+RESPONSES = ("predict", "proba", "raw", "log", *SURVIVAL_RESPONSES)
 
-FIT_EXAMPLE = """\
-fit is a function that returns a newly fitted model:
 
-    def fit(X, y):
-        return lightgbm.train(params, lightgbm.Dataset(X, y))
-
-    alekit.Explainer(model, X, y, fit=fit)"""
+def refusal(name: str, why: str, call: str = "model.predict(X)") -> TypeError:
+    return TypeError(
+        f"alekit cannot tell what the outputs of this {name} mean: {why}. Pass a function that "
+        f"returns the numbers to explain, such as: lambda X: {call}"
+    )
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,10 @@ class Training:
         How many observations each row now stands for.
     cluster : ndarray or None
         Each row's cluster. A cluster that was drawn twice is two clusters.
+    exposure, offset : ndarray or None
+        As given to the `Explainer`, for these rows.
+    n_original : int
+        How many rows the given model was fitted on, for defaults that depend on that.
     """
 
     X: Any
@@ -58,6 +62,16 @@ class Training:
     control: bool = False
     counts: Array | None = None
     cluster: Array | None = None
+    exposure: Array | None = None
+    offset: Array | None = None
+    n_original: int = 0
+
+    @property
+    def total_offset(self) -> Array | None:
+        """The offset plus the log of the exposure, or None if there is neither."""
+        if self.exposure is None:
+            return self.offset
+        return np.log(self.exposure) + (0 if self.offset is None else self.offset)
 
 
 @dataclass(frozen=True)
@@ -90,6 +104,15 @@ class Adapter(ABC):
         False if the model does not survive pickling. Its refits then run in threads.
     extrapolates : bool
         False if a refit cannot be asked about values beyond those that it was fitted on.
+    splits_rows : bool
+        True if a fit holds some rows out, as cross-validation and early stopping do. The bootstrap
+        then gives it no copies of a row, which would fall on both sides.
+    takes_offset : bool
+        True if the model is fitted with an offset, which `predict` leaves out of its "raw" score.
+    risk_scale : str or None
+        What results call the response "risk", such as "log hazard".
+    fit_call : str
+        The line of code that error messages show in an example of `fit=`.
 
     Examples
     --------
@@ -105,6 +128,13 @@ class Adapter(ABC):
     predicts_y = True
     picklable = True
     extrapolates = True
+    splits_rows = False
+    takes_offset = False
+    risk_scale: str | None = None
+    fit_call = "train_your_model(X, y)"
+    _adds_offset = False  # it has `_with_offset`
+    _is_rate = False  # it predicts per unit of exposure, even if the rows have none
+    _was_tuned = False  # on held-out rows, which a refit does not repeat but `fit=` may
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -115,7 +145,7 @@ class Adapter(ABC):
 
     def refit(self, training: Training) -> "Adapter":
         """Return an adapter for a new model with the same settings, fitted to `training`."""
-        raise TypeError(f"alekit cannot refit this model ({self.name}). Pass fit=. {FIT_EXAMPLE}")
+        raise TypeError(f"alekit cannot refit this model ({self.name}). Pass fit=.")
 
     def training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
         """Return the user's X and y, completed by any data that the model carries."""
@@ -162,12 +192,34 @@ class Adapter(ABC):
         """Return how many columns `predict` gives, if it is known to give a row the same always."""
         return None
 
+    def _positional_names(self) -> list[str]:
+        """Return the columns that the model was fitted on, if it ignores the names of X's."""
+        return []
+
+    def _predicted_labels(self, X: Any) -> Array | None:
+        return None
+
+    def _for_rows(self, rows: Rows) -> "Adapter":
+        """Return the model as it must be asked about rows with such an exposure or offset."""
+        return self
+
+    def _with_offset(self, X: Any, response: str, offset: Array) -> Any:
+        raise NotImplementedError
+
     def _least_squares(self, weights: Array | None) -> LeastSquares | None:
         return None
 
     def event_times(self) -> Array | None:
         """Return a survival model's training event times."""
         return None
+
+
+def as_rates(training: Training) -> tuple[Array, Array | None]:
+    """Return y and the weights for a fit that takes no offset: rates, weighted by exposure."""
+    weights, exposure = training.sample_weight, training.exposure
+    if exposure is None:
+        return training.y, weights
+    return training.y / exposure, exposure if weights is None else exposure * weights
 
 
 def repeated_rows(weights: Array, fitter: str) -> Array:

@@ -1,5 +1,6 @@
 """XGBoost, LightGBM and CatBoost: their scikit-learn wrappers and their native boosters."""
 
+import copy
 import json
 from collections.abc import Sequence
 from itertools import pairwise
@@ -8,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alekit._core.arrays import Array
+from alekit._core.arrays import Array, some_rows
+from alekit._data.rows import Rows
 from alekit._models.adapter import Adapter
 from alekit._models.estimators import Estimator
 from alekit._support import ubjson
@@ -58,11 +60,50 @@ def xgboost_level_orders(booster: Any) -> dict[int, Sequence[Any]]:
     return xgboost_categories(xgboost_learner(booster))
 
 
+def _objective(booster: Any) -> str:
+    return str(json.loads(booster.save_config())["learner"]["objective"]["name"])
+
+
+def _without_intercept(adapter: Adapter, rows: Rows) -> Adapter:
+    """XGBoost uses a `base_margin` in place of its intercept, which it otherwise adds."""
+    if rows.offset is None and rows.exposure is None:
+        return adapter
+    bare = type(adapter)(copy.deepcopy(adapter.model))
+    booster = native_booster(bare.unwrapped()[1])
+    objective = _objective(booster)
+    neutral = 1.0 if objective in _XGBOOST_LOGS else 0.5 if objective.endswith("logistic") else 0.0
+    booster.set_param("base_score", neutral)
+    if rows.exposure is not None and rows.offset is None and rows.y is not None:
+        some = rows.take(some_rows(len(rows), 20_000))
+        totals = (
+            a.predict(some.table.copy(), "predict", None) @ some.exposure for a in (adapter, bare)
+        )
+        with_it, without = np.abs(np.log(np.array([*totals]) / max(np.asarray(some.y).sum(), 1)))
+        if with_it < 0.1 and without > 0.7:
+            raise ValueError(
+                "This XGBoost model matches y only with its intercept, so it was not fitted with "
+                "base_margin=log(exposure). If it was fitted to rates, pass y / exposure as y, and "
+                "the exposure as sample_weight."
+            )
+    return bare
+
+
+def _is_like_y(objective: str) -> bool:
+    return not objective.startswith(("rank", "survival", "lambdarank"))
+
+
 class XGBoostBooster(Adapter):
+    takes_offset = True
+    fit_call = "xgboost.train(params, xgboost.DMatrix(X, y))"
+
     def __init__(self, model: Any) -> None:
         super().__init__(model)
-        self._objective = json.loads(model.save_config())["learner"]["objective"]["name"]
-        if self._objective in ("binary:logitraw", "binary:hinge"):
+        self._objective = _objective(model)
+        self._was_tuned, self.predicts_y = (
+            hasattr(model, "best_iteration"),
+            _is_like_y(self._objective),
+        )
+        if self._objective in _XGBOOST_MARGINS:
             self.responses = ("raw",)
         else:
             classifies = self._objective.startswith(("binary:", "multi:"))
@@ -83,8 +124,27 @@ class XGBoostBooster(Adapter):
     def fitted_names(self) -> set[str]:
         return set(self.model.feature_names or ())
 
+    def _for_rows(self, rows: Rows) -> Adapter:
+        return _without_intercept(self, rows)
+
 
 class XGBoostEstimator(Estimator):
+    takes_offset, _offset_option = True, "base_margin"
+
+    def _responses(self) -> tuple[str, ...]:
+        objective = self.final.objective
+        self.predicts_y = _is_like_y(str(objective))
+        return ("raw",) if objective in _XGBOOST_MARGINS else super()._responses()
+
+    def _has_several_labels(self) -> bool:
+        return int(self._sizes()["num_target"]) > 1
+
+    def _for_rows(self, rows: Rows) -> Adapter:
+        return _without_intercept(self, rows)
+
+    def _sizes(self) -> Any:
+        return json.loads(self.final.get_booster().save_config())["learner"]["learner_model_param"]
+
     def _has_raw(self) -> bool:
         return True
 
@@ -92,7 +152,7 @@ class XGBoostEstimator(Estimator):
         return self.final.predict(X, output_margin=True)
 
     def _width(self) -> int | None:
-        sizes = json.loads(self.final.get_booster().save_config())["learner"]["learner_model_param"]
+        sizes = self._sizes()
         return (
             super()._width()
             if int(sizes["num_class"]) or self.classes
@@ -112,9 +172,13 @@ class XGBoostEstimator(Estimator):
 
 
 class LightGBMBooster(Adapter):
+    takes_offset = True
+    fit_call = "lightgbm.train(params, lightgbm.Dataset(X, y))"
+
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         objective = model.dump_model(num_iteration=1).get("objective", "")
+        self._was_tuned, self.predicts_y = model.best_iteration > 0, _is_like_y(objective)
         classifies = objective.startswith(("binary", "multiclass"))
         self.responses = ("proba" if classifies else "predict", "raw")
 
@@ -127,8 +191,25 @@ class LightGBMBooster(Adapter):
     def fitted_names(self) -> set[str]:
         return set(self.model.feature_name())
 
+    def _positional_names(self) -> list[str]:
+        return list(self.model.feature_name())
+
 
 class LightGBMEstimator(Estimator):
+    takes_offset, _offset_option = True, "init_score"
+
+    def _responses(self) -> tuple[str, ...]:
+        objective = self.final.objective_
+        self.predicts_y = _is_like_y(str(objective))
+        # With an objective of the user's own, `predict_proba` returns margins.
+        return ("raw",) if callable(objective) and self.classes else super()._responses()
+
+    def _positional_names(self) -> list[str]:
+        return [] if self.steps else list(self.final.booster_.feature_name())
+
+    def _predicted_labels(self, X: Any) -> Array | None:
+        return None if callable(self.final.objective_) else super()._predicted_labels(X)
+
     def _has_raw(self) -> bool:
         return True
 
@@ -142,12 +223,10 @@ class LightGBMEstimator(Estimator):
         model = super()._unfitted_final()
         given = model.get_params()
         stopping = [key for key in given if key.startswith(("early_stopping", "n_iter_no_change"))]
-        shadowing = [key for key in given if key in ("num_threads", "nthread", "seed", "verbosity")]
+        shadowing = ["verbosity"] * ("verbosity" in given)
         model.set_params(**dict.fromkeys(stopping + shadowing), n_jobs=1, verbose=-1)
-        if given.get("seed") is not None:
-            model.set_params(random_state=given["seed"])
-        if self.final.best_iteration_:
-            model.set_params(n_estimators=self.final.best_iteration_)
+        if best := self.final.best_iteration_:
+            model.set_params(**dict.fromkeys(given.keys() & _LIGHTGBM_ROUNDS, best))
         return model
 
     def _fit_options(self) -> dict[str, Any]:
@@ -159,6 +238,8 @@ class LightGBMEstimator(Estimator):
 
 
 class CatBoostEstimator(Estimator):
+    takes_offset, _offset_option = True, "baseline"
+
     def predict(self, X: Any, response: str, times: Array | None) -> Any:
         if response == "proba" and not hasattr(self.model, "predict_proba"):
             return self.model.predict(X, prediction_type="Probability")
@@ -181,7 +262,7 @@ class CatBoostEstimator(Estimator):
         params = {k: v for k, v in self.final.get_params().items() if k not in _CATBOOST_REPLACED}
         params |= {
             "iterations": self.final.tree_count_,
-            "learning_rate": used["learning_rate"],
+            **{name: used[name] for name in _CATBOOST_BY_ROUNDS if name in used},
             "random_state": int(used["random_seed"]),
             "thread_count": 1,
             "logging_level": "Silent",
@@ -197,6 +278,17 @@ class CatBoostEstimator(Estimator):
         }
 
 
+_XGBOOST_MARGINS = ("binary:logitraw", "binary:hinge")
+_XGBOOST_LOGS = ("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft")
+_LIGHTGBM_ROUNDS = (
+    "n_estimators",
+    "num_iterations", "num_iteration", "n_iter", "num_tree", "num_trees", "num_round",
+    "num_rounds", "nrounds", "num_boost_round", "max_iter",
+)  # fmt: skip
+# CatBoost's defaults for these depend on the rounds that were asked for, or on the rows.
+_CATBOOST_BY_ROUNDS = (
+    "learning_rate", "leaf_estimation_iterations", "max_ctr_complexity", "boosting_type",
+)  # fmt: skip
 # Settings, with their synonyms, that a refit sets afresh or has no validation set for.
 _CATBOOST_REPLACED = (
     "iterations", "n_estimators", "num_boost_round", "num_trees", "eta", "random_seed",

@@ -3,25 +3,32 @@
 import copy
 import inspect
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from alekit._core.arrays import Array
 from alekit._data.containers import take_rows, with_codes
-from alekit._models.adapter import Adapter, LeastSquares, Training, repeated_rows
+from alekit._models.adapter import Adapter, LeastSquares, Training, as_rates, refusal, repeated_rows
 from alekit._models.preprocessing import (
     encoder_categories,
     is_pipeline,
     mixing_step,
     transform,
+    unsearched,
     unwrap,
 )
+from alekit._models.refit_settings import refit_settings, splits_rows
+from alekit._models.verify import several_labels
 from alekit._support.libraries import comes_from, is_exactly
 
 
 class Estimator(Adapter):
     """Subclasses override the hooks that concern `final`, the estimator behind any pipeline."""
+
+    fit_call = "sklearn.base.clone(model).fit(X, y)"
+    _offset_option = ""  # the argument of `fit` that takes an offset
 
     def __init__(self, model: Any) -> None:
         super().__init__(model)
@@ -30,13 +37,25 @@ class Estimator(Adapter):
             raise ValueError(f"This {self.name} is not fitted. Call model.fit(X, y) first.")
         classes = getattr(self.final, "classes_", None)
         if classes is not None and len(classes):
-            if np.ndim(classes[0]):
-                raise TypeError(
-                    "This classifier has several targets. Explain one at a time with a "
-                    "function, such as: lambda X: model.predict_proba(X)[0]"
-                )
+            if np.ndim(classes[0]) or self._has_several_labels():
+                raise several_labels(self.name)
             self.classes = np.asarray(classes).tolist()
         self.responses = self._responses()
+
+    @cached_property
+    def splits_rows(self) -> bool:  # type: ignore[override]
+        if not self.refittable:
+            return False
+        params = self._unfitted(self.model).get_params()
+        if not getattr(self.final, "do_early_stopping_", True):
+            params[_path_to_final(unsearched(self.model)) + "early_stopping"] = False
+        return splits_rows(params)
+
+    @property
+    def _was_tuned(self) -> bool:  # type: ignore[override]
+        parts = [self.model, *(step for _, step in getattr(self.model, "steps", ()))]
+        stops = (getattr(self.final, name, 0) for name in ("best_iteration", "best_iteration_"))
+        return any(hasattr(part, "best_estimator_") for part in parts) or any(stops)
 
     @property
     def name(self) -> str:
@@ -59,19 +78,23 @@ class Estimator(Adapter):
 
     def refit(self, training: Training) -> Adapter:
         model = self._unfitted(self.model)
-        model.set_params(**_refit_settings(model.get_params(), training))
+        model.set_params(**refit_settings(model.get_params(), training))
         if training.noise:
             from alekit._models.noise_bypass import with_bypass
 
             model = with_bypass(model)
         X, y, weights = training.X, training.y, training.sample_weight
         options = self._fit_options()
+        if not self.takes_offset:
+            y, weights = as_rates(training)
+        elif training.total_offset is not None:
+            options[self._offset_option] = training.total_offset
         if weights is not None and _takes_weights(self.final.fit):
             options["sample_weight"] = weights
         elif weights is not None:
             rows = repeated_rows(weights, self.name)
             X, y = take_rows(X, rows), y[rows]
-        model.fit(X, y, **{_path_to_final(model) + key: value for key, value in options.items()})
+        model.fit(X, y, **_routed(model, options))
         return type(self)(model)
 
     def fitted_names(self) -> set[str]:
@@ -132,6 +155,14 @@ class Estimator(Adapter):
         is_single = comes_from(final, "sklearn", "BaseHistGradientBoosting")
         return 1 if is_single else getattr(final, "n_outputs_", None)
 
+    def _predicted_labels(self, X: Any) -> Array | None:
+        return np.asarray(self.model.predict(X)) if hasattr(self.model, "predict") else None
+
+    def _has_several_labels(self) -> bool:
+        """Ask the models that are not tried on rows."""
+        kind = getattr(getattr(self.final, "_label_binarizer", None), "y_type_", "")
+        return kind.startswith("multilabel")
+
     def _input_names(self) -> Any:
         names = None
         for step in self.steps:
@@ -158,6 +189,9 @@ class Estimator(Adapter):
         if self.classes is None:
             return ("predict", *raw)
         if not raw:
+            if self._has_votes():
+                why = "its scores compare pairs of classes"
+                raise refusal(self.name, why, "model.decision_function(X)[:, 0]")
             raise TypeError(
                 f"{self.name} gives only labels, which have no effect size. Wrap it in "
                 "sklearn.calibration.CalibratedClassifierCV to get probabilities."
@@ -165,10 +199,20 @@ class Estimator(Adapter):
         return raw
 
     def _has_raw(self) -> bool:
-        return any(hasattr(self.final, method) for method in _RAW_METHODS)
+        has_method = any(hasattr(self.final, method) for method in _RAW_METHODS)
+        return has_method and not self._has_votes()
+
+    def _has_votes(self) -> bool:
+        is_paired = getattr(self.final, "decision_function_shape", None) == "ovo"
+        return is_paired and len(self.classes or ()) > 2
 
     def _raw(self, X: Any) -> Any:
-        return next(getattr(self.final, m) for m in _RAW_METHODS if hasattr(self.final, m))(X)
+        name = next(method for method in _RAW_METHODS if hasattr(self.final, method))
+        if name == "_raw_predict" and comes_from(
+            self.final, "sklearn", "GradientBoostingRegressor"
+        ):
+            return self.final.predict(X)
+        return getattr(self.final, name)(X)
 
     def _unfitted(self, model: Any) -> Any:
         from sklearn.base import clone
@@ -205,30 +249,23 @@ _REPEATABLE = (
 _RAW_METHODS = ("decision_function", "_linear_predictor", "_raw_predict")
 
 
-def _refit_settings(params: dict[str, Any], training: Training) -> dict[str, Any]:
-    """Seed every part of an estimator, and keep it quiet and to one thread."""
-    settings: dict[str, Any] = {}
-    for key, value in params.items():
-        match key.rpartition("__")[2]:
-            case "random_state" if not (training.control and isinstance(value, int)):
-                settings[key] = training.seed
-            case "n_jobs" if value is not None:
-                settings[key] = 1
-            case "monotonic_cst" | "monotone_constraints" if training.noise and np.ndim(value) == 1:
-                settings[key] = [*value, 0] if key.endswith("_cst") else (*value, 0)
-            case "oob_score":
-                settings[key] = False
-            case "verbose" if value and value > 0:
-                settings[key] = 0
-    return settings
-
-
 def _takes_weights(fit: Any) -> bool:
     parameters = inspect.signature(fit).parameters
     passes_on = comes_from(
         fit.__self__, "sklearn", "TransformedTargetRegressor", "_BaseComposition"
     )
     return "sample_weight" in parameters or passes_on
+
+
+def _routed(model: Any, options: dict[str, Any]) -> dict[str, Any]:
+    """Return the options of the final estimator's fit, as any pipeline around it wants them."""
+    import sklearn
+
+    if not (options and is_pipeline(model) and sklearn.get_config()["enable_metadata_routing"]):
+        return {_path_to_final(model) + key: value for key, value in options.items()}
+    if hasattr(final := unwrap(model)[1], "set_fit_request"):
+        final.set_fit_request(**dict.fromkeys(options, True))
+    return options
 
 
 def _path_to_final(model: Any) -> str:

@@ -1,28 +1,56 @@
-"""Which link a model has, as its own answers show."""
+"""Links between a model's raw score and its response, and which one a model's answers show."""
 
-from dataclasses import replace
+from collections.abc import Callable
 
 import numpy as np
 
-from alekit._core.arrays import some_rows
-from alekit._data.rows import Rows
-from alekit._models.functions import Function
-from alekit._models.predictor import Predictor
-from alekit._support.threads import one_thread
-
-_ROWS_TRIED = 16
+from alekit._core.arrays import Array
 
 
-def link_of(predictor: Predictor, rows: Rows) -> str | None:
-    """Return "identity", "log" or "logit"; None if it has another, or does not tell."""
-    if predictor.classifies:
-        return "logit"
-    responses = predictor.adapter.responses
-    if isinstance(predictor.adapter, Function) or not {"predict", "raw"} <= {*responses}:
+def _softmax(raw: Array) -> Array:
+    powers = np.exp(raw - raw.max(-1, keepdims=True))
+    result: Array = powers / powers.sum(-1, keepdims=True)
+    return result
+
+
+def _normal(raw: Array) -> Array:
+    from scipy.special import ndtr
+
+    return np.asarray(ndtr(raw))
+
+
+INVERSES: dict[str, Callable[[Array], Array]] = {
+    "identity": np.asarray,
+    "log": np.exp,
+    "logit": lambda raw: 0.5 + 0.5 * np.tanh(raw / 2),
+    "softmax": _softmax,
+    "probit": _normal,
+    "cloglog": lambda raw: -np.expm1(-np.exp(raw)),
+    "inverse": np.reciprocal,
+}
+
+
+def link_between(raw: Array, response: Array) -> str | None:
+    """Return the link that turns one into the other, or None if it is none of these."""
+    if raw.shape[1] == 1:
+        response = response[:, -1:]
+    if raw.shape != response.shape:
         return None
-    some = rows.take(some_rows(len(rows), _ROWS_TRIED))
-    with one_thread(), np.errstate(all="ignore"):
-        raw, mean = (replace(predictor, response=name)(some) for name in ("raw", "predict"))
-        inverses = {"identity": raw, "log": np.exp(raw), "logit": 1 / (1 + np.exp(-raw))}
-    matches = (name for name, found in inverses.items() if np.allclose(found, mean, 1e-4, 0, True))
-    return next(matches, None)
+    with np.errstate(all="ignore"):
+        found = {name: inverse(raw) for name, inverse in INVERSES.items()}
+    return next(
+        (n for n, own in found.items() if np.allclose(own, response, 1e-4, 1e-7, True)), None
+    )
+
+
+def log_odds(probabilities: Array, floor: float) -> Array:
+    """Return each class's log odds against the rest. A probability of 0 counts as `floor`."""
+    rest = 1 - probabilities
+    if probabilities.shape[-1] == 2:
+        # Near 1, the other class has more digits.
+        rest = probabilities[..., ::-1]
+    return floored_log(probabilities, floor) - floored_log(rest, floor)
+
+
+def floored_log(values: Array, floor: float) -> Array:
+    return np.log(np.where(values <= 0, floor, values))

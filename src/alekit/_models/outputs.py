@@ -1,7 +1,7 @@
 """Settle, once, what a model's outputs are and which of them are explained."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,15 +12,17 @@ from alekit._core.sample import Sample
 from alekit._data.column import sorted_levels
 from alekit._data.rows import Rows
 from alekit._models.adapter import RESPONSES, TIMED_RESPONSES, Adapter
+from alekit._models.answers import are_probabilities, ask
 from alekit._models.functions import Function
-from alekit._models.predictor import Predictor, are_probabilities, ask
+from alekit._models.offsets import check_row_terms
+from alekit._models.predictor import Predictor
+from alekit._models.scale import offered_responses, scale_for
 from alekit._models.survival import events_and_times
+from alekit._models.verify import ROWS_TRIED, check_classes, check_column_order, check_repeatable
 from alekit._support.checks import as_list, check_choice, listing, unknown
 from alekit._support.threads import one_thread
 
-_ROWS_TRIED, _ROWS_TO_GUESS_FROM = 16, 5_000
-# Two answers for the same rows may differ by this share of their spread, and of their size.
-_OF_SPREAD, _OF_SIZE = 0.02, 1e-5
+_ROWS_TO_GUESS_FROM = 5_000
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,8 @@ class Wanted:
 
 def settle(wanted: Wanted, rows: Rows) -> Predictor:
     """Ask the model about a few rows, to learn what it has not announced."""
+    check_column_order(wanted.adapter, rows.table)
+    wanted = replace(wanted, adapter=wanted.adapter._for_rows(rows))
     adapter, response, times = wanted.adapter, wanted.response, wanted.times
     vouched = adapter._vouched_width()
     matrix, names = (np.empty((0, vouched)), []) if vouched else _tried(wanted, rows)
@@ -74,6 +78,8 @@ def settle(wanted: Wanted, rows: Rows) -> Predictor:
         lone = ["risk" if response == "risk" else "prediction"]
         known = by_y or [] if classifies else wanted.y_names, names, lone, range(width)
         labels = next(found for found in known if len(found) == width)
+    scale = scale_for(adapter, response, rows, classifies)
+    check_row_terms(adapter, rows, scale.link, response)
     return Predictor(
         adapter,
         response,
@@ -81,6 +87,7 @@ def settle(wanted: Wanted, rows: Rows) -> Predictor:
         classifies,
         tuple(labels),
         _columns(list(labels), wanted.target, classifies),
+        scale,
         outcome_name=str(wanted.y_names[0]) if len(wanted.y_names) == 1 else None,
         names_classes_by_y=labels is by_y and all(isinstance(label, str) for label in by_y or ()),
         checks_probabilities=(
@@ -90,28 +97,16 @@ def settle(wanted: Wanted, rows: Rows) -> Predictor:
 
 
 def _tried(wanted: Wanted, rows: Rows) -> tuple[Array, list[Any]]:
-    some = rows.take(some_rows(len(rows), _ROWS_TO_GUESS_FROM if wanted.is_guess else _ROWS_TRIED))
+    adapter, times = wanted.adapter, wanted.times
+    some = rows.table.take(
+        some_rows(len(rows), _ROWS_TO_GUESS_FROM if wanted.is_guess else ROWS_TRIED)
+    )
+    response = adapter.responses[0] if wanted.response in ("raw", "log") else wanted.response
     with one_thread():
-        matrix, names = ask(wanted.adapter, some.table.copy(), wanted.response, wanted.times)
-        _check_repeatable(wanted, some, matrix)
+        matrix, names = ask(adapter, some.copy(), response, times)
+        check_repeatable(adapter, some, response, times, matrix)
+        check_classes(adapter, rows)
     return matrix, names
-
-
-def _check_repeatable(wanted: Wanted, rows: Rows, answers: Array) -> None:
-    """Raise unless the rows get the same answers again, in another order."""
-    order = np.roll(np.arange(len(rows)), 1)[:_ROWS_TRIED]
-    again, _ = ask(wanted.adapter, rows.table.take(order).copy(), wanted.response, wanted.times)
-    known = np.isfinite(answers[order]).all(1) & np.isfinite(again).all(1)
-    first, second = answers[order][known], again[known]
-    if not known.any():
-        return
-    gaps = np.sqrt(np.mean((first - second) ** 2, 0))
-    if (gaps > _OF_SPREAD * first.std(0) + _OF_SIZE * np.abs(first).max()).any():
-        raise ValueError(
-            "The model gave the same rows other predictions on a second call (by "
-            f"{gaps.max():.3g}), so its random noise would pass for effects. Make each prediction "
-            "depend on its row alone: switch off dropout or sampling, or predict the mean."
-        )
 
 
 def _columns(labels: list[Any], target: list[Any] | None, classifies: bool) -> tuple[int, ...]:
@@ -133,10 +128,10 @@ def _chosen_response(adapter: Adapter, response: str, y: Array | None) -> str:
     if response == "auto":
         is_binary = isinstance(adapter, Function) and y is not None and len(_distinct(y[:99])) <= 2
         return "proba" if is_binary and len(_distinct(y)) == 2 else adapter.responses[0]
-    if response not in adapter.responses:
+    if response not in offered_responses(adapter):
         raise ValueError(
             f"response={response!r} is not available for this {adapter.name}. "
-            f"Choose from {listing(adapter.responses)}."
+            f"Choose from {listing(offered_responses(adapter))}."
         )
     return response
 
@@ -145,7 +140,7 @@ def _chosen_times(adapter: Adapter, response: str, times: Any, y: Array | None) 
     if response not in TIMED_RESPONSES:
         if times is not None:
             raise ValueError(
-                f"times applies to survival and cumulative hazard, but the response is "
+                f"times applies to survival, cumulative hazard and rmst, but the response is "
                 f"{response!r}. Remove times."
             )
         return None

@@ -12,9 +12,11 @@ from alekit._data.column import objects
 from alekit._data.rows import Rows
 from alekit._data.table import Variant
 from alekit._models.adapter import SURVIVAL_RESPONSES, Adapter
+from alekit._models.answers import are_probabilities, ask
 from alekit._models.functions import Function
+from alekit._models.links import INVERSES
+from alekit._models.scale import Scale
 from alekit._support.checks import listing
-from alekit._support.threads import off_the_cluster
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Predictor:
     classifies: bool
     labels: tuple[Any, ...]  # of all the model's outputs
     columns: tuple[int, ...]  # the ones explained
+    scale: Scale
     outcome_name: str | None = None
     names_classes_by_y: bool = False
     checks_probabilities: bool = False
@@ -37,19 +40,22 @@ class Predictor:
 
     @property
     def is_on_link_scale(self) -> bool:
-        return self.response in ("raw", "risk")
+        return self.response in ("raw", "log", "risk")
 
     @property
     def falls_with_risk(self) -> bool:
-        return self.response in ("survival", "predict")
+        return self.response in ("survival", "rmst", "predict")
 
     def for_model(self, adapter: Adapter) -> "Predictor":
         """Return the same question put to another model, such as a refit."""
-        other = replace(self, adapter=adapter)
-        if self.response not in adapter.responses:
-            if self.response != "predict":
+        other, own = replace(self, adapter=adapter), self.adapter
+        is_bare = isinstance(adapter, Function) and not isinstance(own, Function)
+        if is_bare and self.scale.asked != own.responses[0]:
+            raise TypeError(f"For response={self.response!r}, fit must return the model itself.")
+        if self.scale.asked not in adapter.responses:
+            if self.scale.asked != "predict":
                 raise TypeError(f"A refitted {adapter.name} has no response {self.response!r}.")
-            other = replace(other, response=adapter.responses[0])
+            other = other._as(adapter.responses[0])
         if adapter.classes and self.adapter.classes and tuple(adapter.classes) != self.labels:
             if lacking := [label for label in self.outputs if label not in adapter.classes]:
                 raise ValueError(f"A refitted {adapter.name} has no class {listing(lacking)}.")
@@ -60,16 +66,31 @@ class Predictor:
     def natural(self, *, all_outputs: bool = True) -> "Predictor":
         """Return a predictor on the scale that y can be compared with."""
         other = replace(self, columns=tuple(range(len(self.labels)))) if all_outputs else self
-        if self.response == "raw" and not isinstance(self.adapter, Function):
-            other = replace(other, response=self.adapter.responses[0])
+        if self.scale.step or (
+            self.scale.asked == "raw" and not isinstance(self.adapter, Function)
+        ):
+            return other._as(self.scale.asked if self.scale.step else self.adapter.responses[0])
         return other
+
+    def as_asked(self) -> "Predictor":
+        """Return a predictor of the model's own answer, before any log is taken of it."""
+        return self._as(self.scale.asked)
+
+    def _as(self, response: str) -> "Predictor":
+        return replace(self, response=response, scale=Scale(response, self.scale.link))
 
     def __call__(self, rows: Rows, variants: Sequence[Variant] = ({},)) -> Array:
         """Predict for one changed copy of the rows after another."""
-        return self.of_native(rows.table.stack(variants))
+        offset = None if rows.offset is None else np.tile(rows.offset, len(variants))
+        return self.of_native(rows.table.stack(variants), offset)
 
-    def of_native(self, X: Any) -> Array:
-        matrix, _ = ask(self.adapter, X, self.response, self.times)
+    def of_native(self, X: Any, offset: Array | None = None) -> Array:
+        asked = self.scale.asked
+        if offset is None or self.adapter._adds_offset:
+            matrix, _ = ask(self.adapter, X, asked, self.times, offset)
+        else:
+            matrix = ask(self.adapter, X, "raw", None)[0] + offset[:, None]
+            matrix = matrix if asked == "raw" else INVERSES[str(self.scale.link)](matrix)
         if max(matrix.shape[1], 2 * self.classifies) != len(self.labels):
             raise ValueError(
                 f"The model returned {matrix.shape[1]} columns where {len(self.labels)} were "
@@ -80,7 +101,16 @@ class Predictor:
                 "response='proba', but the model returned values outside 0 to 1. Pass "
                 "response='raw' for scores, or a function that turns them into probabilities."
             )
-        return self.select(matrix)
+        return self.finished(matrix)
+
+    def finished(self, answer: Array) -> Array:
+        """Turn the model's own answer into the explained outputs."""
+        return self.select(self.scale.applied(self._with_both_classes(answer)))
+
+    def _with_both_classes(self, answer: Array) -> Array:
+        if self.scale.step is None or answer.shape[-1] == len(self.labels):
+            return answer
+        return np.concatenate([1 - answer, answer], -1)
 
     def select(self, matrix: Array) -> Array:
         """Keep the explained outputs, which are the last axis."""
@@ -93,9 +123,12 @@ class Predictor:
         negative = 1 - matrix if self.response == "proba" else -matrix
         return np.concatenate([negative, matrix], -1)[..., self.columns]
 
-    def observed(self, y: Array | None) -> Array | None:
+    def observed(self, rows: Rows) -> Array | None:
         """Return y as the explained outputs would predict it, or None if they do not."""
-        return self.as_outputs(y) if self.classifies or self.adapter.predicts_y else None
+        found = self.as_outputs(rows.y) if self.classifies or self.adapter.predicts_y else None
+        if found is None or rows.exposure is None:
+            return found
+        return found / rows.exposure[:, None]
 
     def as_outputs(self, y: Array | None) -> Array | None:
         """Return y with a column per explained output, or None if it has no such form."""
@@ -114,35 +147,3 @@ class Predictor:
             return self.select(np.where(pd.isna(matrix), np.nan, matrix).astype(float))
         except (TypeError, ValueError):
             return None
-
-
-def ask(adapter: Adapter, X: Any, response: str, times: Array | None) -> tuple[Array, list[Any]]:
-    """Return all the model's outputs as a matrix, with any names that it gives them."""
-    n_rows = X.shape[0]
-    with off_the_cluster():
-        answer = adapter.predict(X, response, times)
-    return _as_matrix(answer, n_rows), list(getattr(answer, "columns", []))
-
-
-def are_probabilities(matrix: Array) -> bool:
-    return not (np.abs(matrix - 0.5) > 0.5 + 1e-6).any()
-
-
-def _as_matrix(answer: Any, n_rows: int) -> Array:
-    if hasattr(answer, "detach"):
-        answer = answer.detach().cpu().double().numpy()
-    values = np.asarray(answer)
-    if values.ndim not in (1, 2) or len(values) != n_rows:
-        raise ValueError(
-            f"The model returned the wrong length: shape {values.shape} for {n_rows:,} rows. It "
-            "must return one number per row, or one column per output."
-        )
-    is_text = values.dtype.kind in "SU" or (
-        values.dtype == object and isinstance(values.flat[0], str)
-    )
-    if is_text or values.dtype.kind in "cmMV":
-        raise TypeError(
-            f"The model returned {'text' if is_text else values.dtype} ({str(values.flat[0])!r}), "
-            "not numbers. For a classifier, return probabilities."
-        )
-    return values.astype(float, copy=False).reshape(n_rows, -1)

@@ -26,6 +26,10 @@ def is_pipeline(estimator: Any) -> bool:
     return comes_from(estimator, "sklearn", "Pipeline")
 
 
+def unsearched(model: Any) -> Any:
+    return unsearched(model.best_estimator_) if hasattr(model, "best_estimator_") else model
+
+
 def unwrap(model: Any) -> tuple[list[Any], Any]:
     """Look through searches and pipelines; return the transformers and the last estimator."""
     if hasattr(model, "best_estimator_"):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from alekit._models import boosters, estimators, functions, pygam, statsmodels, survival
+from alekit._models import boosters, estimators, functions, lifelines, pygam, statsmodels, survival
 from alekit._models.adapter import Adapter
 from alekit._models.preprocessing import unwrap
 from alekit._support.libraries import comes_from
@@ -15,7 +15,7 @@ _FAMILIES: list[tuple[type[Adapter], str, tuple[str, ...]]] = [
     (boosters.LightGBMEstimator, "lightgbm", ()),
     (boosters.CatBoostEstimator, "catboost", ()),
     (survival.ScikitSurvival, "sksurv", ()),
-    (survival.Lifelines, "lifelines", ()),
+    (lifelines.Lifelines, "lifelines", ()),
     (statsmodels.Statsmodels, "statsmodels", ()),
     (pygam.PyGAM, "pygam", ()),
     (functions.TorchModule, "torch", ("Module",)),

@@ -1,7 +1,6 @@
 """statsmodels' results, fitted by formula or on arrays."""
 
 import copy
-import inspect
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,50 +10,113 @@ import numpy as np
 import pandas as pd
 
 from alekit._core.arrays import Array
+from alekit._data.column import sorted_levels
 from alekit._data.containers import as_table
-from alekit._models.adapter import Adapter, LeastSquares, Training
+from alekit._data.rows import Rows
+from alekit._models.adapter import Adapter, LeastSquares, Training, refusal
 from alekit._models.design import Design, design_of
 from alekit._models.formulas import formula_names
+from alekit._models.statsmodels_refit import can_refit, init_names, refitted
 from alekit._support.libraries import comes_from, is_exactly
 
-_PER_ROW_OPTIONS = ("weights", "freq_weights", "var_weights", "offset", "exposure")
-_SHARED_OPTIONS = ("family", "M", "loglike_method", "p")
+_KNOWN = (
+    "OLS", "WLS", "GLS", "RLM", "QuantReg", "GLM", "GLMGam", "GEE", "MixedLM", "BetaModel",
+    "Logit", "Probit", "MNLogit", "OrderedModel", "Poisson", "NegativeBinomial",
+    "NegativeBinomialP", "GeneralizedPoisson", "ZeroInflatedPoisson",
+    "ZeroInflatedGeneralizedPoisson", "ZeroInflatedNegativeBinomialP", "HurdleCountModel",
+    "TruncatedLFPoisson", "TruncatedLFNegativeBinomialP", "TruncatedLFGeneralizedPoisson",
+)  # fmt: skip
 
 
 class Statsmodels(Adapter):
     picklable = False
+    _adds_offset = True
 
     def __init__(self, model: Any, design: Design | None = None) -> None:
         super().__init__(model)
-        if not hasattr(model, "params"):
+        if not hasattr(model, "params") or not hasattr(model, "model"):
             raise ValueError(f"This {type(model).__name__} is not fitted. Pass model.fit().")
-        if comes_from(model.model, "statsmodels", "PHReg"):
-            raise TypeError("PHReg is not supported. Fit it with lifelines or scikit-survival.")
         self._inner = inner = model.model
+        _check_known(inner)
         # A GAM keeps its linear part, and that part's formula, under other names.
         self._data = getattr(inner, "data_linear", inner.data)
         self._design = design or design_of(inner, self._data)
         family = getattr(inner, "family", None)
-        self._binary = comes_from(inner, "statsmodels", "BinaryModel") or (
+        self._is_binary = comes_from(inner, "statsmodels", "BinaryModel") or (
             comes_from(family, "statsmodels", "Binomial") and np.isin(inner.endog, (0, 1)).all()
         )
-        self.responses = ("proba" if self._binary else "predict", "raw")
-        self.predicts_y = all(getattr(inner, key, None) is None for key in ("offset", "exposure"))
+        self._has_levels = is_exactly(inner, "statsmodels", "MNLogit", "OrderedModel")
+        self._labels = self._labels_by_code() if design is None else None
+        self.classes = self._labels
+        if self._labels and not self._has_levels:
+            self.classes = sorted_levels(self._labels)
+        self.responses = ("proba" if self._is_binary or self._has_levels else "predict", "raw")
+        self.takes_offset = "offset" in init_names(inner) or self._design.smoother is not None
+        # Under a log link, an offset is the log of an exposure.
+        is_log = comes_from(inner, "statsmodels", "CountModel") or is_exactly(
+            getattr(family, "link", None), "statsmodels", "Log", "log"
+        )
+        self._is_rate = is_log and not self._is_binary and self._own_offset() is not None
+        self.fit_call = f"sm.{self.name}(y, sm.add_constant(X), ...).fit()"
+
+    def _labels_by_code(self) -> list[Any] | None:
+        """Return the user's label for each of the numbers that the model has for its classes."""
+        inner, given = self._inner, self._inner.data.orig_endog
+        if inner.endog is None or not (self._has_levels or self._is_binary):
+            return None
+        left = formula_names(str(getattr(inner, "formula", "")).partition("~")[0])
+        frame = pd.DataFrame(getattr(inner.data, "frame", None))
+        columns, is_flags = [name for name in frame if name in left], np.shape(given)[1:] > (1,)
+        if hasattr(inner, "labels"):
+            return pd.Index(inner.labels).tolist()  # type: ignore[no-any-return]
+        if is_flags and len(columns) == 1:
+            given = frame[columns[0]].iloc[self._fitted_rows()]
+        elif is_flags or not self._has_levels:
+            return None
+        first_rows = np.unique(inner.endog, return_index=True)[1]
+        labels: list[Any] = np.asarray(given).ravel()[first_rows].tolist()
+        return labels
+
+    def _own_offset(self) -> Array | None:
+        parts = [getattr(self._inner, name, None) for name in ("offset", "exposure")]
+        found = [np.asarray(part, float) for part in parts if part is not None]
+        return np.broadcast_to(sum(found), len(self._inner.endog)) if found else None
+
+    def _for_rows(self, rows: Rows) -> Adapter:
+        own = copy.copy(self)
+        own._is_rate &= rows.offset is None or rows.exposure is not None
+        lacks_offset = rows.offset is None and rows.exposure is None
+        own.predicts_y = not lacks_offset or self._own_offset() is None
+        return own
 
     @property
     def name(self) -> str:
         return type(self._inner).__name__
 
     def predict(self, X: Any, response: str, times: Array | None) -> Any:
+        return self._with_offset(X, response, None)
+
+    def _with_offset(self, X: Any, response: str, offset: Array | None) -> Any:
         design, params = self._design(X), np.asarray(self.model.params)
+        # A formula takes the first of two labels for the success, and alekit explains the second.
+        is_flipped = self.classes != self._labels
         if response == "raw":
-            return design @ params[: design.shape[1]]
-        return self._inner.predict(params, design)
+            raw = design @ params[: design.shape[1]] + (0 if offset is None else offset)
+            if raw.ndim == 2:
+                return np.insert(raw, 0, 0, axis=1)
+            return -raw if is_flipped else raw
+        found = self._inner.predict(
+            params, design, **({} if offset is None else {"offset": offset})
+        )
+        return 1 - found if is_flipped else found
 
     @property
     def refittable(self) -> bool:
-        # Mixed models and GEE need their clusters resampled, not their rows.
-        return not hasattr(self._inner, "groups") and self._inner.endog is not None
+        return can_refit(self.model)
+
+    def _positional_names(self) -> list[str]:
+        has_names = self._design.spec is None and isinstance(self._data.orig_exog, pd.DataFrame)
+        return list(map(str, self._own_features().columns)) if has_names else []
 
     def training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
         inner = self._inner
@@ -71,7 +133,11 @@ class Statsmodels(Adapter):
         name = inner.endog_names if isinstance(inner.endog_names, str) else None
         if _same_rows(X, own) and inner.endog.ndim == 1:
             # The formula may transform the outcome, so the model's own version is the right one.
-            return X, pd.Series(inner.endog, getattr(X, "index", None), name=name)
+            own_y = inner.endog
+            if self._labels:
+                own_y = pd.Index(self._labels).take(own_y.astype(np.intp)).to_numpy()
+                name = re.sub(r"\[.*", "", name or inner.data.ynames[0])
+            return X, pd.Series(own_y, getattr(X, "index", None), name=name)
         is_transformed = self._design.spec is not None and "(" in (name or "")
         return X, None if is_transformed else y
 
@@ -95,13 +161,14 @@ class Statsmodels(Adapter):
         if inner.endog is None or not _same_rows(X, self._own_features()):
             return given
         clusters = self._own_clusters() if given["cluster"] is None else None
-        own = {"cluster": clusters, "offset": getattr(inner, "offset", None)}
+        own = {"cluster": clusters}
+        offset = self._own_offset() if given["exposure"] is None is given["offset"] else None
+        if offset is not None:
+            own |= {"exposure": np.exp(offset)} if self._is_rate else {"offset": offset}
         if (counts := getattr(inner, "freq_weights", None)) is not None and (counts != 1).any():
             # Weights that the user gives are these again, or are meant to replace them.
             key = "sample_weight" if (counts % 1).any() else "counts"
             own[key] = counts if given["sample_weight"] is None or key != "counts" else None
-        if (log_exposure := getattr(inner, "exposure", None)) is not None:
-            own["exposure"] = np.exp(log_exposure)
         found = {key: values for key, values in own.items() if values is not None}
         frame = pd.DataFrame(getattr(inner.data, "frame", None))
         for key, values in given.items():
@@ -137,9 +204,8 @@ class Statsmodels(Adapter):
         else:
             X = np.empty((len(inner.endog), 0)) if not design.width else self._data.exog
             if isinstance(self._data.orig_exog, pd.DataFrame | pd.Series) or design.smoother:
-                X = pd.DataFrame(
-                    X, columns=self._data.xnames[: design.width] if design.width else []
-                )
+                names = getattr(self._data.orig_exog, "columns", self._data.xnames)
+                X = pd.DataFrame(X, columns=list(names[: design.width]) if design.width else [])
             X = as_table(X).select([j for j in range(design.width) if j != design.constant]).native
         if design.smoother is not None:
             columns = zip(design.smoother.variable_names, design.smoother.x.T, strict=True)
@@ -151,30 +217,12 @@ class Statsmodels(Adapter):
         return X
 
     def refit(self, training: Training) -> Adapter:
-        inner, design = self._inner, replace(self._design, noise=training.noise)
-        given = inner._get_init_kwds()
-        options = {key: given[key] for key in _SHARED_OPTIONS if given.get(key) is not None}
-        for key in _PER_ROW_OPTIONS:
-            if np.ndim(given.get(key)) == 1:
-                options[key] = np.asarray(given[key])[training.rows]
-        if training.counts is not None:
-            weighing = "freq_weights" if "freq_weights" in options else "weights"
-            options[weighing] = (
-                training.counts if weighing == "freq_weights" else training.sample_weight
-            )
-        linear = design.linear(training.X)
-        if design.smoother is not None:
-            smoother = copy.copy(design.smoother)
-            smoother.basis, smoother.nobs = design.smooth(training.X), len(linear)
-            options |= {"smoother": smoother, "alpha": inner.alpha}
-        model = type(inner)(training.y, linear if linear.shape[1] else None, **options)
-        quiet = {"disp": 0} if "disp" in inspect.signature(model.fit).parameters else {}
-        if hasattr(self.model, "q"):
-            quiet["q"] = self.model.q
-        result = model.fit(**quiet)
-        if _has_converged(self.model) and not _has_converged(result):
-            raise RuntimeError("the refit did not converge")
-        return Statsmodels(result, design)
+        design, endog = replace(self._design, noise=training.noise), training.y
+        if self._labels:
+            endog = pd.Index(self._labels).get_indexer(endog)
+        refit = Statsmodels(refitted(self.model, design, endog, training), design)
+        refit.classes, refit._labels = self.classes, self._labels
+        return refit
 
     def coefficients(self) -> dict[str, float]:
         params = np.asarray(self.model.params)
@@ -197,8 +245,14 @@ class Statsmodels(Adapter):
         }
 
 
-def _has_converged(result: Any) -> bool:
-    return bool((getattr(result, "mle_retvals", None) or {}).get("converged", True))
+def _check_known(model: Any) -> None:
+    name = type(model).__name__
+    if not is_exactly(model, "statsmodels", *_KNOWN):
+        raise refusal(name, "it is not among the statsmodels regressions that alekit knows")
+    inflation = getattr(model, "exog_infl", None)
+    if inflation is not None and (inflation != 1).any():
+        why = "its zeros have predictors of their own"
+        raise refusal(name, why, "model.predict(X[count_columns], exog_infl=X[zero_columns])")
 
 
 def _same_rows(X: Any, own: Any) -> bool:

@@ -1,6 +1,5 @@
 """Refits through the user's own `fit=`."""
 
-import inspect
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,27 +11,31 @@ import pandas as pd
 
 from alekit._data.containers import take_rows
 from alekit._models.adapter import Adapter, Training, repeated_rows
+from alekit._models.functions import parameters_of
 from alekit._models.registry import adapt
+
+_PER_ROW = ("sample_weight", "exposure", "offset", "cluster")
 
 
 @dataclass(frozen=True)
 class UserFit:
     fit: Callable[..., Any]
     y: Any  # as the user gave it, so that a pandas outcome comes back as one
+    labels: Any  # the index of a pandas X, by which `fit` may look up more about its rows
 
     def __call__(self, training: Training) -> Adapter:
         X, y, rows, weights = training.X, training.y, training.rows, training.sample_weight
-        options = {}
-        if weights is not None and "sample_weight" in inspect.signature(self.fit).parameters:
-            options["sample_weight"] = weights
-        elif weights is not None:
+        taken = parameters_of(self.fit)
+        per_row = {name: getattr(training, name) for name in _PER_ROW if name in taken}
+        options = {name: values for name, values in per_row.items() if values is not None}
+        if weights is not None and "sample_weight" not in taken:
             repeats = repeated_rows(weights, "your fit function")
             X, y, rows = take_rows(X, repeats), y[repeats], rows[repeats]
-        if isinstance(X, pd.DataFrame):
-            X = X.reset_index(drop=True)
-        outcome = y
+            options = {name: values[repeats] for name, values in options.items()}
+        index = None if self.labels is None else self.labels[rows]
+        X, outcome = X if index is None else X.set_axis(index), y
         if isinstance(self.y, pd.Series | pd.DataFrame):
-            outcome = self.y.iloc[rows].reset_index(drop=True)
+            outcome = self.y.iloc[rows].set_axis(range(len(rows)) if index is None else index)
         with _seeded_globals(training.seed):
             model = self.fit(X, outcome, **options)
         if model is None:

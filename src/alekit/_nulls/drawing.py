@@ -45,7 +45,7 @@ def draw_null(
     asked: Drawing, refitter: Refitter, question: Question, observed: Mapping[str, Array]
 ) -> Draws:
     setup, n_keys = refitter.setup, len(question.terms) if asked.method == "conditional" else 1
-    if setup.rows.clusters is not None:
+    if any(rows.clusters is not None for rows in refitter.row_sets):
         raise ValueError(
             "A null distribution redraws rows one by one, so with clusters its p-values would be "
             "too small. Use effects(p_values=True), which allows for them."
@@ -63,7 +63,7 @@ def draw_null(
     )
     earlier = _earlier_run(asked.checkpoint, draws)
     with quiet():
-        can_project = refitter.user_fit is None and question.groups is None
+        can_project = refitter.user_fit is None and question.groups is None and setup.train is None
         linear = LinearModel.of(setup.predictor, setup.rows) if can_project else None
         null = METHODS[asked.method](refitter, question, asked.seed, linear)
     draws = null.described(draws)

@@ -63,7 +63,7 @@ def fingerprint(setup: Setup, question: Question) -> Fingerprint:
     return Fingerprint(
         predictor.adapter.name,
         predict_all(predictor, rows.take(some_rows(len(rows), _ROWS_PREDICTED))),
-        _data_digest(rows),
+        _data_digest(rows) + ("" if setup.train is None else _data_digest(setup.train)),
         f"{predictor.response} of {listing(predictor.outputs, limit=10_000)}",
         "" if groups is None else _digest(groups.feature.name, _bins_digest(groups.feature, setup)),
         {feature.name: _bins_digest(feature, setup) for feature in question.seen},

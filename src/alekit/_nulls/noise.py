@@ -51,7 +51,15 @@ class NoiseNull:
         }
         by_key = {serves[name]: count for name, count in counts.items()}
         whole = linear.whole if linear else None
-        return cls(refitter, question.groups, seed, serves, by_key, *_residuals(setup), whole)
+        return cls(
+            refitter,
+            question.groups,
+            seed,
+            serves,
+            by_key,
+            *_residuals(setup.on(refitter.training)),
+            whole,
+        )
 
     @property
     def is_projected(self) -> bool:
@@ -63,32 +71,36 @@ class NoiseNull:
 
     def draw(self, key: str, number: int) -> Array:
         setup, rng = self.refitter.setup, stream(self.seed, NOISE_COLUMN, number)
-        noise = self.distribution.sample(len(setup.rows), rng)
+        columns = [self.distribution.sample(len(rows), rng) for rows in self.refitter.row_sets]
+        noise = columns[-1]
         if self.projection is not None:
             sample = Sample.of(noise, setup.rows.weights)
             edges = setup.features.edges(sample, self.bin_counts[key])
             if (values := self.projection.values(noise[:, None], edges[:, None])) is not None:
                 grid = setup.features.binned_grid(edges, sample, has_missing=False)
                 return projected_sizes(self.refitter, grid, bin_positions(noise, edges), values)
-        return self._with_column(noise, self.bin_counts[key], rng)
+        return self._with_column(columns, self.bin_counts[key], rng)
 
-    def _with_column(self, noise: Array, n_bins: int, rng: np.random.Generator) -> Array:
-        rows = self.refitter.setup.rows
-        last = len(rows.table.labels)
-        rows = replace(rows, table=rows.table.with_floats(last, noise, NOISE_COLUMN))
+    def _with_column(self, columns: list[Array], n_bins: int, rng: np.random.Generator) -> Array:
+        last = len(self.refitter.training.table.labels)
+        changed = [
+            replace(rows, table=rows.table.with_floats(last, noise, NOISE_COLUMN))
+            for rows, noise in zip(self.refitter.row_sets, columns, strict=True)
+        ]
+        rows = changed[-1]
         variable, maker = Variable(NOISE_COLUMN, (last,)), self.refitter.setup.on(rows).features
         summary = summarise(rows, variable)
         edges = maker.edges(summary.sample, n_bins)
         feature = maker.on_points(variable, summary, edges, numeric=True)
-        return refitted_sizes(self.refitter, rows, feature, self.groups, rng)
+        return refitted_sizes(self.refitter, changed, feature, self.groups, rng)
 
     def check(self, draws: Draws) -> None:
         """Draws that are all 0 come from a sparse model, or from one that never saw the column."""
         setup, rounding = self.refitter.setup, self.refitter.yardstick.rounding
         if self.is_projected or any(s[..., 0].max() > rounding for s in draws.sizes.values()):
             return
-        y = setup.rows.y
-        outcome, survival = setup.predictor.natural().observed(y), events_and_times(y)
+        rows = self.refitter.training
+        outcome, survival = setup.predictor.natural().observed(rows), events_and_times(rows.y)
         hint = survival[1] if survival else None if outcome is None else outcome[:, -1]
         if hint is None or not self._reaches_model(hint, rounding):
             raise ValueError(
@@ -103,7 +115,8 @@ class NoiseNull:
         hint = np.nan_to_num(hint - np.nanmean(hint)) / (np.nanstd(hint) or 1)
         telling = hint + rng.normal(scale=0.5, size=len(hint))
         # A large scale gets past a penalty on coefficients.
-        return bool(self._with_column(telling * 1e3, 10, rng)[..., 0].max() > rounding)
+        columns = [np.resize(telling * 1e3, len(rows)) for rows in self.refitter.row_sets]
+        return bool(self._with_column(columns, 10, rng)[..., 0].max() > rounding)
 
 
 def _residuals(setup: Setup) -> tuple[Array | None, FittedDistribution]:
@@ -112,7 +125,7 @@ def _residuals(setup: Setup) -> tuple[Array | None, FittedDistribution]:
     if setup.predictor.response in SURVIVAL_RESPONSES:
         return None, standard
     natural = setup.predictor.natural(all_outputs=False)
-    if (outcome := natural.observed(rows.y)) is None or natural.response == "raw":
+    if (outcome := natural.observed(rows)) is None or natural.response == "raw":
         return None, standard
     residuals = outcome - predict_all(natural, rows)
     residuals = (residuals if rows.weights is None else residuals[rows.weights > 0]).T.ravel()

@@ -1,5 +1,6 @@
 """What every kind of null provides."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
@@ -35,13 +36,15 @@ class Null(Protocol):
 
 def refitted_sizes(
     refitter: Refitter,
-    rows: Rows,
+    changed: Sequence[Rows],
     feature: Feature,
     groups: Groups | None,
     rng: np.random.Generator,
 ) -> Array:
+    """`changed` holds the rows to fit and, if they are others, the rows to measure."""
+    rows = changed[-1]
     question = Question.of(refitter.setup.on(rows).features, "effects", [(feature,)], groups)
-    [found] = refitter.estimates(refitter.refit(rows, rng), rows, question)
+    [found] = refitter.estimates(refitter.refit(changed[0], rng), rows, question)
     return found.numbers.sizes
 
 

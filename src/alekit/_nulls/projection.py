@@ -70,8 +70,8 @@ class LinearModel:
 
     @classmethod
     def of(cls, predictor: Predictor, rows: Rows) -> "LinearModel | None":
-        model, y = predictor.adapter._least_squares(rows.weights), predictor.observed(rows.y)
-        if model is None or y is None:
+        model, y = predictor.adapter._least_squares(rows.weights), predictor.observed(rows)
+        if model is None or y is None or predictor.scale.step or rows.exposure is not None:
             return None
         if model.design(rows.table.take(slice(1)).copy()).size * len(rows) > _MOST_DESIGN_CELLS:
             return None

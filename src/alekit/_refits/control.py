@@ -47,10 +47,10 @@ def controlled(refitter: Refitter) -> Refitter:
 
 def _control_seconds(refitter: Refitter) -> float:
     """Raise unless refits on the unchanged data give the model again. Return one's seconds."""
-    rows, natural = refitter.setup.rows, refitter.setup.predictor.natural()
+    rows, natural = refitter.training, refitter.setup.predictor.natural()
     sample = rows.take(some_rows(len(rows), _ROWS_COMPARED))
     given = predict_all(natural, sample)
-    y = None if natural.response == "raw" else natural.observed(sample.y)
+    y = None if natural.response == "raw" else natural.observed(sample)
     seeds = itertools.count()
 
     def refitted(control: bool) -> Array:
@@ -92,7 +92,7 @@ def _control_seconds(refitter: Refitter) -> float:
     raise ValueError(
         "A control refit on X and y does not reproduce the model: "
         f"{'the model fits y much worse' if gap <= allowed else why}. "
-        "Refits need the model's own training data, with the same y and sample_weight. "
+        "Refits need the model's own training data, with the same y, weights and exposure. "
         "If these are, the model was fitted with settings that alekit cannot see: pass "
-        "fit=. On other rows, bootstrap with refit=False."
+        "fit=. If X is held out, pass train=(X_train, y_train), or bootstrap with refit=False."
     )

@@ -13,7 +13,7 @@ from alekit._measure.measure import Estimate, Yardstick, measure
 from alekit._measure.question import Question
 from alekit._measure.setup import Setup
 from alekit._measure.summing import Resampling
-from alekit._models.adapter import FIT_EXAMPLE, Adapter, Training
+from alekit._models.adapter import Adapter, Training
 from alekit._models.predictor import Predictor
 from alekit._results.about import Failure
 
@@ -27,7 +27,12 @@ def stream(seed: int, name: str, number: int) -> np.random.Generator:
 
 
 def check_refittable(
-    adapter: Adapter, source: Source, user_fit: Fit | None, purpose: str, instead: str
+    adapter: Adapter,
+    source: Source,
+    train: Rows | None,
+    user_fit: Fit | None,
+    purpose: str,
+    instead: str,
 ) -> None:
     if not source.in_memory:
         raise ValueError(
@@ -37,9 +42,11 @@ def check_refittable(
     if user_fit is None and not adapter.refittable:
         raise TypeError(
             f"{purpose} refit the model, and alekit cannot refit this one ({adapter.name}). "
-            f"Pass fit={instead}. {FIT_EXAMPLE}"
+            f"Pass fit={instead}. fit is a function that returns a newly fitted model:\n\n"
+            f"    def fit(X, y):\n        return {adapter.fit_call}\n\n"
+            "    alekit.Explainer(model, X, y, fit=fit)"
         )
-    if source.at_hand.y is None:
+    if (train or source.at_hand).y is None:
         raise ValueError(
             f"{purpose} refit the model, which needs y. Pass Explainer(model, X, y){instead}."
         )
@@ -62,6 +69,20 @@ class Refitter:
     largest_plausible: float
     seconds: float = 0.0  # that one refit takes
 
+    @property
+    def training(self) -> Rows:
+        return self.setup.train or self.setup.rows
+
+    @property
+    def row_sets(self) -> list[Rows]:
+        """The training rows, and the measured ones if they are others."""
+        return [rows for rows in (self.setup.train, self.setup.rows) if rows is not None]
+
+    @property
+    def splits_rows(self) -> bool:
+        adapter = self.setup.predictor.adapter
+        return adapter.splits_rows or (self.user_fit is not None and adapter._was_tuned)
+
     def refit(
         self,
         rows: Rows,
@@ -83,8 +104,12 @@ class Refitter:
             control=control,
             counts=rows.counts,
             cluster=rows.clusters,
+            exposure=rows.exposure,
+            offset=rows.offset,
+            n_original=len(self.training),
         )
-        return predictor.for_model((self.user_fit or predictor.adapter.refit)(training))
+        fitted = (self.user_fit or predictor.adapter.refit)(training)
+        return predictor.for_model(fitted._for_rows(replace(rows, y=None)))
 
     def repeated(self, n_refits: int) -> "Refitter":
         """Return a refitter that knows over how many refits an engine's start-up is spread."""

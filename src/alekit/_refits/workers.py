@@ -1,6 +1,9 @@
 """Run refits through joblib, each on one thread, and hand back their results in order."""
 
+import os
 import pickle
+import threading
+import time
 import uuid
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
@@ -10,6 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from alekit._core.arrays import Array
+from alekit._support.libraries import WithSettings
 from alekit._support.threads import is_local, one_thread, quiet, silenced
 
 Task = TypeVar("Task")
@@ -48,6 +52,18 @@ def _attempt_packed(token: str, packed: Array, task: Task) -> tuple[Task, Any]:
     return _attempt_quietly(job, task)
 
 
+def _end_with_parent() -> None:
+    """Run in each new worker, which would otherwise outlive a parent that is killed."""
+    parent = os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 def _pack(job: Any) -> Array | None:
     """Return the job as an array, which joblib shares among its workers without copies."""
     import cloudpickle
@@ -70,6 +86,7 @@ def run_tasks(
     """Pass each task and its result, or `Raised`, to `receive`. `tasks` is read as work goes on."""
     import joblib
 
+    job = WithSettings(job)
     backend, _ = joblib.parallel.get_active_backend()
     is_brief = expected_seconds < _SECONDS_WORTH_WORKERS
     with ExitStack() as stack:
@@ -84,7 +101,11 @@ def run_tasks(
             results = in_threads(joblib.delayed(_attempt_quietly)(job, task) for task in tasks)
         else:
             if backend.supports_inner_max_num_threads:
-                stack.enter_context(joblib.parallel_config("loky", inner_max_num_threads=1))
+                stack.enter_context(
+                    joblib.parallel_config(
+                        "loky", inner_max_num_threads=1, initializer=_end_with_parent
+                    )
+                )
             if client := getattr(backend, "client", None):
                 # With a copy on each Dask worker, the job outlives any of them.
                 stack.enter_context(joblib.parallel_config("dask", client=client, scatter=[packed]))

@@ -1,6 +1,6 @@
 """What a result measured and how, and the words in which to say so."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from alekit._models.adapter import TIMED_RESPONSES
@@ -17,6 +17,8 @@ _SCALES = {
     "predict": "prediction",
     "proba": "probability",
     "raw": "raw score",
+    "log": "log",
+    "rmst": "restricted mean survival",
     "survival": "survival probability",
     "cumulative_hazard": "cumulative hazard",
     "risk": "risk score",
@@ -128,6 +130,8 @@ class About(Frozen):
     uneven: tuple[str, ...] = ()  # if the curves explain little, the features most to blame
     n_clusters: int | None = None
     has_copies: bool = False  # the clusters are rows that were found to be copies
+    scale_name: str | None = None  # such as "log odds", if it says more than the response
+    per_exposure: bool = False
 
     @property
     def title(self) -> str:
@@ -144,15 +148,23 @@ class About(Frozen):
 
     def scale(self, output: Any = None) -> str:
         """Return what the effects change: one output if given or if there is only one."""
-        scale = _SCALES[self.response]
         output = self.outputs[0] if len(self.outputs) == 1 else output
+        return self._scale_of(output) + " per unit of exposure" * self.per_exposure
+
+    def _scale_of(self, output: Any) -> str:
+        response = "predict" if self.scale_name == "identity" else self.response
+        scale = (
+            self.scale_name if response == self.response and self.scale_name else _SCALES[response]
+        )
+        if scale == "log":
+            return f"log of {replace(self, scale_name='identity')._scale_of(output)}"
         if output is None or output in ("prediction", "risk"):
             return f"{scale} of each {self.outcome}" if self.classifies and self.outcome else scale
         if self.classifies:
             return (
                 f"{scale} of {self.outcome} = {output}" if self.outcome else f"{scale} of {output}"
             )
-        if self.response == "predict":
+        if response == "predict":
             return f"predicted {output}" if isinstance(output, str) else f"output {output}"
         is_timed = self.response in TIMED_RESPONSES
         return f"{scale} {'at' if is_timed else 'of'} {self.output_label(output)}"

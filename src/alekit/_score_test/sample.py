@@ -18,6 +18,11 @@ MOST_ROWS = 200_000
 def rows_to_test(source: Source, predictor: Predictor, seed: int) -> tuple[Rows, bool]:
     """Return the usable rows, each as often as its count, and whether they are only a sample."""
     outcome_matrix(predictor, source.at_hand.y)
+    if predictor.adapter._is_rate and source.at_hand.exposure is None:
+        raise ValueError(
+            "This model was fitted with an exposure, so p-values need that of these rows too. "
+            "Pass exposure=."
+        )
     total = source.reduce(lambda rows: float(_usable_counts(predictor, rows).sum()), _added)
     share = min(MOST_ROWS / max(total, 1), 1)
 
@@ -47,6 +52,5 @@ def _added(first: Any, second: Any) -> Any:
 
 def _usable_counts(predictor: Predictor, rows: Rows) -> Array:
     usable = np.isfinite(outcome_matrix(predictor, rows.y)).all(1)
-    for amounts in (rows.weights, rows.exposure):
-        usable = usable if amounts is None else usable & (amounts > 0)
+    usable &= True if rows.weights is None else rows.weights > 0
     return np.where(usable, 1 if rows.counts is None else rows.counts, 0).astype(np.int64)

@@ -16,7 +16,7 @@ from alekit._engines.plan import Term
 from alekit._measure.measure import Measurement, measure
 from alekit._measure.question import Question
 from alekit._measure.setup import Setup
-from alekit._models.links import link_of
+from alekit._models.scale import link_of
 from alekit._results.about import DETERMINED, Testing
 from alekit._results.records import TermTest
 from alekit._score_test.outcome import Outcome, outcome_matrix, outcomes
@@ -86,7 +86,8 @@ def score_tests(
         raise ValueError(
             f"p-values need at least {_FEWEST_ROWS} rows with an outcome; there are {len(rows)}."
         )
-    link, terms = link_of(setup.predictor, rows), question.terms
+    predictor, terms = setup.predictor, question.terms
+    link = "logit" if predictor.classifies else link_of(predictor.adapter, rows)
     values = [np.nan_to_num(found.numbers.values) for found in measurement.estimates]
     n_threads = thread_count(setup.n_jobs) if len(rows) > _ROWS_WORTH_THREADS else 1
     n_outcomes = outcome_matrix(setup.predictor, rows.y).shape[1]

@@ -36,7 +36,7 @@ SCHEMA: dict[str, tuple[type, dict[str, Key]]] = {
         _keys(
             "kind model n_rows n_columns library response classifies outputs medians means floors "
             "score engine engine_reason settings version outcome by groups seed cancelling uneven "
-            "n_clusters has_copies",
+            "n_clusters has_copies scale_name per_exposure",
             bootstrap=Key("bootstrap"),
             testing=Key("testing"),
         ),

@@ -1,9 +1,11 @@
 """Write files whole or not at all."""
 
 import os
+import platform
 import uuid
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -26,11 +28,28 @@ def check_writable(path: StrPath) -> Path:
     return target
 
 
+def _draft_prefix() -> str:
+    """A process's number means nothing on another machine that shares the folder."""
+    return f".alekit-{zlib.crc32(platform.node().encode()):08x}-"
+
+
+def _remove_abandoned_drafts(folder: Path) -> None:
+    """A process that was killed as it wrote could not remove its own."""
+    for draft in folder.glob(f"{_draft_prefix()}*-*.tmp"):
+        import psutil
+
+        writer = draft.name.split("-")[2]
+        if writer.isdecimal() and not psutil.pid_exists(int(writer)):
+            with suppress(OSError):
+                draft.unlink()
+
+
 @contextmanager
 def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of `path` only once it is complete."""
     target = check_writable(path).resolve()
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    _remove_abandoned_drafts(target.parent)
+    draft = target.with_name(f"{_draft_prefix()}{os.getpid()}-{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("xb") as file:
             if target.exists():

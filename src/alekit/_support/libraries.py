@@ -1,8 +1,13 @@
 """Recognise and load libraries that alekit does not require."""
 
 import importlib
+import sys
+from collections.abc import Callable
 from types import ModuleType
-from typing import Any
+from typing import Any, Generic, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 def comes_from(thing: Any, package: str, *class_names: str) -> bool:
@@ -18,6 +23,23 @@ def is_exactly(thing: Any, package: str, *class_names: str) -> bool:
     """Like `comes_from`, but false for users' subclasses, which may behave differently."""
     cls = type(thing)
     return cls.__module__.partition(".")[0] == package and cls.__name__ in class_names
+
+
+class WithSettings(Generic[P, R]):
+    """Runs a function under the scikit-learn configuration that held when this was made.
+
+    Other threads and processes start with the defaults, under which a pipeline may do otherwise.
+    """
+
+    def __init__(self, function: Callable[P, R]) -> None:
+        self._function, sklearn = function, sys.modules.get("sklearn")
+        self._settings = sklearn and sklearn.get_config()
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        if not self._settings:
+            return self._function(*args, **kwargs)
+        with importlib.import_module("sklearn").config_context(**self._settings):
+            return self._function(*args, **kwargs)
 
 
 def require(module: str, extra: str, purpose: str) -> ModuleType:

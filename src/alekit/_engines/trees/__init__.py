@@ -39,7 +39,7 @@ def make(job: Job) -> Engine:
     # On the few rows of the checks, a model's threads cost more than they save.
     with one_thread():
         try:
-            reading = reader.read(estimator, job.predictor)
+            reading = reader.read(estimator, job.predictor.as_asked())
             prepared = transform(steps, grid.copy())
             engine = TreeEngine.of(job, reading, grid, prepared)
             check_reading(engine, prepared)

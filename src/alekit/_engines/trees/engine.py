@@ -42,7 +42,7 @@ class TreeEngine:
 
     def response(self, margins: Array) -> Array:
         link = self.reading.link
-        return self.predictor.select(margins if link is None else link(margins))
+        return self.predictor.finished(margins if link is None else link(margins))
 
     def evaluate(self, prepared: Any) -> Array:
         """Return the ensemble's predictions for the estimator's own input."""
@@ -55,31 +55,34 @@ class TreeEngine:
     def local_effects(
         self, rows: Rows, plan: Plan, pins: Array, with_predictions: bool
     ) -> tuple[Array, Array | None]:
-        slots = Slots.of(plan, linked=self.reading.link is not None)
+        slots = Slots.of(plan, linked=bool(self.reading.link or self.predictor.scale.step))
         predictions = np.empty((len(rows), len(self.predictor.outputs)))
         effects = np.empty((len(plan.contrasts), *predictions.shape))
         for part in spans(len(rows), _MATRIX_CELLS // self.columns.at_points.shape[1]):
             results = effects[:, part], predictions[part]
-            self._fill(rows.take(part).table, plan, pins[:, part], slots, *results)
+            self._fill(rows.take(part), plan, pins[:, part], slots, *results)
             if self.tick is not None:
                 self.tick((part.stop - part.start) * len(plan.terms))
         return effects, predictions
 
     def _fill(
         self,
-        table: Table,
+        given: Rows,
         plan: Plan,
         pins: Array,
         slots: Slots,
         effects: Array,
         predictions: Array,
     ) -> None:
+        table = given.table
         matrix = self.columns.matrix(table)
         owners = self.columns.owners(table, matrix)
 
         def fill(rows: slice) -> None:
             block = make_block(matrix[rows], self.columns.at_points, owners, plan, pins[:, rows])
             margins, changes = walk(self.ensemble, self.reading.base, block, slots)
+            if given.offset is not None:
+                margins += given.offset[rows, None]
             predictions[rows] = self.response(margins)
             if slots.corners is not None:
                 slots.contrasts(margins, changes, self.response, effects[:, rows])

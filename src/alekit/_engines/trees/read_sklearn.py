@@ -18,7 +18,7 @@ from alekit._engines.trees.ensemble import (
     softmax,
 )
 from alekit._models.predictor import Predictor
-from alekit._models.survival import time_columns
+from alekit._models.survival import mean_survival, time_columns
 
 _LINKS: dict[str, Link | None] = {
     "IdentityLink": None,
@@ -96,6 +96,8 @@ def read_survival_forest(model: Any, predictor: Predictor) -> Reading:
     def leaf_values(member: Any) -> Array:
         # The last axis holds the cumulative hazard, then the survival probability.
         values: Array = member.tree_.value
+        if predictor.response == "rmst" and predictor.times is not None:
+            return mean_survival(values[:, :, 1], model.unique_times_, predictor.times)
         if predictor.times is not None:
             columns = time_columns(model.unique_times_, predictor.times)
             return values[:, columns, int(predictor.response == "survival")]
