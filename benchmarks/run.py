@@ -16,6 +16,7 @@ NAMES = (
     "calibration",
     "intervals",
     "conformance",
+    "subgroups",
 )
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ import alekit
 DOCS = Path(__file__).resolve().parent
 PUBLIC = [
     *(getattr(alekit, name) for name in ("Explainer", "Effects", "Effect", "NullDistribution")),
+    *(alekit.compare, alekit.Comparison),
     *(alekit.report, alekit.load, alekit.fit_distribution, alekit.FittedDistribution),
     *(alekit.datasets.load_airquality, alekit.datasets.load_diamonds),
     *(alekit.Adapter, alekit.Training),

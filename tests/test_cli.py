@@ -261,3 +261,17 @@ def test_p_values_with_clusters_and_counts_are_the_librarys(run):
     explainer = alekit.Explainer(model, data, "y", cluster="site", counts="n")
     expected = explainer.effects(p_values=True).statistics()
     assert found.statistics.aled_p.tolist() == pytest.approx(expected.aled_p.tolist(), rel=1e-4)
+
+
+def test_contrasts_subgroups_and_comparisons(run, tmp_path):
+    X.assign(y=y > 1).to_csv("classes.csv", index=False)
+    base = "classes.csv --target y --ratios"
+    assert run(f"{base} --fit linear --out linear.alekit").code == 0
+    flags = "--at a=0,1 --reference g=q --subgroups a --compare linear.alekit --label a=Dose"
+    done = run(f"{base} {flags} --observed --out all.html --out all.png --tables out --pairs none")
+    assert done.code == 0, done.err
+    assert "Odds ratio of y = True" in done.out
+    contrasts = pd.read_csv(tmp_path / "out" / "contrasts.csv").set_index("term")
+    assert (contrasts.estimate["a"] > 1, {*contrasts["from"]["g"]}) == (True, {"q"})
+    assert len(pd.read_csv(tmp_path / "out" / "differences.csv")) > 25
+    assert "Dose" in (tmp_path / "all.html").read_text("utf-8")

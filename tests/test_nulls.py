@@ -76,7 +76,7 @@ def test_the_conditional_null_holds_its_level_where_the_noise_null_does_not():
 
 def test_draws_go_on_only_where_the_first_leave_doubt():
     X, y = numbers(150)
-    y = y + 0.15 * X.d
+    y = y + 5 * X.a + 0.15 * X.d
     explainer = Explainer(Ridge().fit(X, y), X, y, n_jobs=1)
     first = by_term(explainer.effects(p_values=explainer.null_distribution(n_draws=9))).aled_p
     counts = explainer.null_distribution().table().groupby("feature").size()

@@ -77,7 +77,7 @@ def test_intervals_bands_median_and_importance():
         label.get_text() for label in figure.axes[0].get_yticklabels()
     ] == fx.statistics().term.tolist()
     assert_allclose([bar.get_width() for bar in figure.axes[0].patches], fx.statistics().aled)
-    assert legend(figure) == ["95% interval", "null threshold, p = 0.05"]
+    assert legend(figure) == ["95% interval; never 0, so no test", "null threshold, p = 0.05"]
     assert legend(explainer.effects("a", bootstrap=9, refit=False).plot()) == [
         "95% interval (model held fixed)"
     ]

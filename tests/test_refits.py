@@ -260,3 +260,27 @@ def test_a_killed_parent_leaves_no_workers_and_no_drafts_pile_up(tmp_path):
     assert len([*tmp_path.glob(".*")]) == 1
     Explainer(lambda d: d.a, X).effects().save(tmp_path / "result.alekit")
     assert not [*tmp_path.glob(".*")]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_models_own_row_data_follow_its_rows_into_another_order():
+    sleep = real_table("lme4", "sleepstudy").assign(w=lambda d: 1 + d.Days)
+    for model in (
+        smf.mixedlm("Reaction ~ Days", sleep, groups="Subject").fit(),
+        smf.wls("Reaction ~ Days", sleep, weights=sleep.w).fit(),
+    ):
+        shuffled = Explainer(model, sleep.sort_values("Days"), "Reaction")
+        assert len(shuffled.check_model()) == 7
+        found, own = (by_term(e.effects(p_values=True)) for e in (shuffled, Explainer(model)))
+        assert np.log(found.aled_p.Days) == pytest.approx(np.log(own.aled_p.Days), rel=0.05)
+    model = smf.gee("Reaction ~ Days", "Subject", sleep[:90]).fit()
+    with pytest.raises(ValueError, match="Pass cluster="):
+        Explainer(model, sleep[90:], "Reaction").effects(p_values=True)
+
+
+def test_new_rows_of_a_transformed_outcome_get_p_values():
+    data = X.assign(y=np.exp(5 + Y / 3))
+    model, new = smf.ols("np.log(y) ~ a + c", data[:150]).fit(), data[150:]
+    assert by_term(Explainer(model, new, np.log(new.y)).effects(p_values=True)).aled_p.a < 1e-4
+    with pytest.raises(ValueError, match="scale that the model predicts"):
+        Explainer(model, new, new.y).effects(p_values=True)

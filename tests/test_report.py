@@ -58,7 +58,27 @@ def opened(browser, path, width):
 )
 def test_sentences_follow_the_curve(model, sentence):
     effect = Explainer(model, pd.DataFrame({"x": range(21)})).effects()["x"]._term
-    assert describe(effect, next(effect.series())) == f"The prediction {sentence}."
+    assert describe(effect, next(effect.series())).endswith(f"he prediction {sentence}.")
+
+
+def test_a_sentence_quotes_a_common_level_with_its_interval():
+    X = pd.DataFrame({"g": ["a"] * 60 + ["b"] * 39 + ["once"], "z": np.arange(100) % 2})
+    explainer = Explainer(lambda d: d.g.map({"a": 0, "b": -2, "once": 50}), X)
+    effect = explainer.effects(bootstrap=20, refit=False)["g"]._term
+    assert describe(effect, next(effect.series())) == (
+        "The prediction is 2 lower (95% interval (model held fixed): 2 to 2) when g is b than "
+        "when it is a."
+    )
+
+
+def test_a_long_report_can_be_searched(browser, tmp_path):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 22))).add_prefix("item ")
+    fx = Explainer(lambda d: d @ np.arange(22, 0, -1), X, n_bins=3).effects()
+    alekit.report(tmp_path / "long.html", fx)
+    page = opened(browser, tmp_path / "long.html", 1_200)
+    assert "depends most on item" in page.locator("#findings").inner_text()
+    page.locator("#search").fill("ITEM 21")
+    assert page.locator("article:visible h3").all_inner_texts() == ["item 21"]
 
 
 @pytest.mark.parametrize("width", [360, 1200])
@@ -79,7 +99,7 @@ def test_a_full_report_keeps_text_as_text(browser, tmp_path, width):
         "<b>T</b>",
         "LinearRegression",
         "120 rows",
-        "R² ",
+        "Score out of bag",
         "more than chance",
         "95% interval",
         "not causes",

@@ -197,6 +197,11 @@ def test_an_offset_stays_at_each_rows_own_value(fitted):
     expected = Explainer(lambda d: rate(d[[*"abc"]]) * d.years, X.assign(years=EXPOSURE))
     assert_same_effects(explainer.effects(), expected.effects([*"abc"]), 1e-5)
     assert len(explainer.check_model()) == 7
+    as_exposure = Explainer(model, X, CLAIMS, exposure=EXPOSURE)
+    found, same = (
+        by_term(e.effects("a", p_values=True)).aled_p.a for e in (explainer, as_exposure)
+    )
+    assert np.log(found) == pytest.approx(np.log(same), rel=0.2)
     if fitted in WITH_OFFSETS[:3]:
         assert_engines_agree(model, X, 1e-5, offset=LOG)
 
@@ -206,7 +211,7 @@ def test_a_glms_own_offset_is_named_and_needed_for_new_rows():
     assert "per unit of exposure" in repr(Explainer(model, X[:99]).effects())
     assert_explains(Explainer(model), rate)
     with pytest.raises(ValueError, match="Pass exposure="):
-        Explainer(model, X[:99], CLAIMS[:99]).effects(p_values=True)
+        Explainer(model, X[:99] + 1, CLAIMS[:99]).effects(p_values=True)
 
 
 def test_functions_are_given_what_they_have_a_parameter_for():

@@ -5,6 +5,7 @@ from alekit._explainer import Explainer
 from alekit._models.adapter import Adapter, Training
 from alekit._nulls.residuals import fit_distribution
 from alekit._report.writing import report
+from alekit._results.comparison import Comparison, compare
 from alekit._results.distribution import FittedDistribution
 from alekit._results.effect import Effect
 from alekit._results.effects import Effects
@@ -14,6 +15,7 @@ from alekit._version import __version__
 
 __all__ = [
     "Adapter",
+    "Comparison",
     "Effect",
     "Effects",
     "Explainer",
@@ -21,6 +23,7 @@ __all__ = [
     "NullDistribution",
     "Training",
     "__version__",
+    "compare",
     "datasets",
     "fit_distribution",
     "load",

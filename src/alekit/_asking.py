@@ -1,6 +1,7 @@
 """Turn the names in a call's arguments into a question."""
 
 import itertools
+from collections.abc import Mapping
 from typing import Any
 
 from alekit._data.binning import find_name
@@ -29,6 +30,15 @@ def about_pairs(maker: Features, pairs: Any, main_effects: str) -> Question:
     maker.named([name for pair in names for name in pair])
     terms = [tuple(maker.named(pair)) for pair in names]
     return Question.of(maker, "interactions", terms, None, main_effects)
+
+
+def checked_labels(labels: Any, maker: Features, outcomes: list[Any]) -> dict[str, str]:
+    if labels is not None and not isinstance(labels, Mapping):
+        raise TypeError(f'labels must be a dict such as {{"age": "Age (years)"}}; got {labels!r}.')
+    return {
+        str(key) if key in outcomes else _name(maker, "labels", key): str(text)
+        for key, text in (labels or {}).items()
+    }
 
 
 def _name(maker: Features, argument: str, key: Any) -> str:

@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from alekit._core.arrays import some_rows, strongest_first
+from alekit._core.arrays import Array, some_rows, strongest_first
 from alekit._core.estimate import STATISTICS
 from alekit._data.feature import Feature
 from alekit._measure.explained import explained
 from alekit._measure.measure import Estimate, Measurement
+from alekit._measure.observed import observed_means
 from alekit._measure.question import Question
 from alekit._measure.scores import check_class_order, scores
 from alekit._measure.setup import Setup
+from alekit._models.survival import events_and_times
 from alekit._results.about import About
 from alekit._results.effects import Effects
 from alekit._results.records import Axis, Result, TermResult, TermTest
@@ -38,13 +40,15 @@ def assemble(
         r_squared, about = found.r_squared, replace(about, cancelling=found.cancelling)
         if r_squared.min() < _LITTLE_EXPLAINED and _has_every_feature(setup, question):
             about = replace(about, uneven=_most_uneven(question, measurement))
-    axes = {feature: _axis(feature, question) for feature in question.seen}
+    axes = {f: replace(_axis(f, question), label=about.labels.get(f.name)) for f in question.seen}
+    means = observed_means(setup, question, measurement) if question.kind == "effects" else []
     terms = (
-        _term(about, tuple(axes[f] for f in term), estimate, test, setup.rows.weights is None)
-        for term, estimate, test in zip(
+        _term(about, tuple(axes[f] for f in term), estimate, test, own, setup.rows.weights is None)
+        for term, estimate, test, own in zip(
             question.terms,
             measurement.estimates,
             tests or [TermTest()] * len(question.terms),
+            means or [None] * len(question.terms),
             strict=True,
         )
     )
@@ -87,8 +91,17 @@ def _about(
         outcome=predictor.outcome_name,
         by=groups.feature.name if groups else None,
         groups=groups.labels if groups else (),
+        n_events=_event_count(setup),
+        is_held_out=setup.train is not None,
         **details,
     )
+
+
+def _event_count(setup: Setup) -> int | None:
+    rows = setup.rows
+    if not setup.source.in_memory or (outcome := events_and_times(rows.y)) is None:
+        return None
+    return int(outcome[0].sum() if rows.counts is None else outcome[0] @ rows.counts)
 
 
 def _has_every_feature(setup: Setup, question: Question) -> bool:
@@ -112,9 +125,18 @@ def _axis(feature: Feature, question: Question) -> Axis:
     if grid.numeric:
         seen = question.seen[feature] if question.groups else ()
         rug, *group_rugs = (coding.labels(own.rug) for own in (feature, *seen))
+        quartiles = None if feature.quartiles is None else coding.labels(feature.quartiles)
         middles = None if grid.places is None else grid.middles
         return Axis(
-            feature.name, "bins", labels, rug, zone, grid.has_missing, middles, (*group_rugs,)
+            feature.name,
+            "bins",
+            labels,
+            rug,
+            zone,
+            grid.has_missing,
+            middles,
+            (*group_rugs,),
+            quartiles,
         )
     if coding.levels is not None:
         kind, labels = "levels", label_column(labels.tolist())
@@ -124,7 +146,12 @@ def _axis(feature: Feature, question: Question) -> Axis:
 
 
 def _term(
-    about: About, axes: tuple[Axis, ...], estimate: Estimate, test: TermTest, whole_counts: bool
+    about: About,
+    axes: tuple[Axis, ...],
+    estimate: Estimate,
+    test: TermTest,
+    observed: Array | None,
+    whole_counts: bool,
 ) -> TermResult:
     (values, measured), interval = estimate.numbers, estimate.interval
     statistics = {name: measured[..., i] for i, name in enumerate(STATISTICS)}
@@ -146,6 +173,7 @@ def _term(
         test.bands,
         test.thresholds,
         None if estimate.replicates is None else estimate.replicates.values,
+        observed,
     )
     for index, axis in enumerate(axes):
         # The model could not predict for these gaps, so their rows were left out after all.

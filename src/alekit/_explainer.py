@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal
 
-from alekit._asking import about_features, about_pairs
+from alekit._asking import about_features, about_pairs, checked_labels
 from alekit._assembly import assemble
 from alekit._conformance import conform
 from alekit._data.binning import Binning
@@ -38,6 +38,7 @@ from alekit._results.null import NullDistribution, draws_of
 from alekit._results.records import TermTest
 from alekit._score_test.outcome import outcome_matrix
 from alekit._score_test.terms import score_tests
+from alekit._subgroups.groups import find_subgroups
 from alekit._support.checks import as_seed, check_choice, check_count
 from alekit._support.files import StrPath, check_writable
 from alekit._support.limits import MAX_DRAWS
@@ -105,6 +106,8 @@ class Explainer:
     convention : {"rows", "r"}
         "rows" counts each row at its own value, and a missing value as a value. "r" reproduces
         R's packages: plain quantile bins, rows at bin midpoints, level chains and gaps left out.
+    labels : dict, optional
+        What plots and reports call a feature or the outcome: `{"age": "Age (years)"}`.
     fit : callable, optional
         `fit(X, y)` returns a newly fitted model, for models that alekit cannot refit itself.
         It is given those of `sample_weight`, `exposure`, `offset` and `cluster` that it has a
@@ -150,6 +153,7 @@ class Explainer:
         level_order: LevelOrder | Mapping[Any, Sequence[Any]] = "auto",
         level_step: Literal["upper", "both"] = "upper",
         convention: Literal["rows", "r"] = "rows",
+        labels: Mapping[Any, str] | None = None,
         fit: Callable[..., Any] | None = None,
         engine: Literal["auto", "trees", "predict"] = "auto",
         n_jobs: int = -1,
@@ -187,6 +191,7 @@ class Explainer:
         )
         self._latest = Features.of(self._binning, source)
         self._wanted = Wanted.checked(adapter, rows.y, response, target, times, _outcome_names(y))
+        self._labels = checked_labels(labels, self._latest, self._wanted.y_names)
         shown = {
             "response": response,
             **grid_settings,
@@ -326,6 +331,40 @@ class Explainer:
             warn_if_slow(setup, question)
         return self._answer(setup, question, intervals, p_values, seed)
 
+    def subgroups(self, feature: Any, *, max_depth: int = 2) -> Effects:
+        """Find the few rules on other features that best explain how a feature's effect varies.
+
+        Parameters
+        ----------
+        feature : name
+        max_depth : int
+            The most conditions in one rule.
+
+        Returns
+        -------
+        Effects
+            As from `effects(by=...)`, with a curve per rule. It has no groups if no rule holds up.
+
+        Notes
+        -----
+        Half of the rows choose each split, and the other half must confirm it. The model is called
+        no more than for the curve itself. The rules describe the model; to test them against the
+        outcome, use new rows.
+
+        Examples
+        --------
+        >>> model = lambda d: d.Wind * (d.Month > 7)
+        >>> alekit.Explainer(model, X, n_bins=4).subgroups("Wind")["Wind"].groups
+        ('Month ≤ 7', 'Month > 7')
+        """
+        depth = check_count("max_depth", max_depth, 1, 4)
+        question = about_features(self._features(), "effects", [feature])
+        setup = self._setup(question)
+        if not setup.source.in_memory:
+            raise ValueError("subgroups needs X in memory, not in Dask. Pass a sample of it.")
+        question, measurement, share = find_subgroups(setup, question, depth, self._labels)
+        return assemble(setup, question, measurement, heterogeneity_removed=share, **self._details)
+
     def partial_dependence(self, features: Any = None) -> Effects:
         """Return partial dependence on the same grid and with the same centring as `effects`.
 
@@ -452,6 +491,10 @@ class Explainer:
             f"{len(self._binning.inputs):,} features, response={self._predictor.response!r}>"
         )
 
+    @property
+    def _details(self) -> dict[str, Any]:
+        return {"settings": self._settings, "labels": self._labels}
+
     def _features(self) -> Features:
         """Read data in memory afresh, since its owner may have changed it since the last call."""
         if (before := self._latest.source).in_memory:
@@ -491,7 +534,7 @@ class Explainer:
         p_values: bool | NullDistribution = False,
         seed: int = 0,
     ) -> Effects:
-        details: dict[str, Any] = {"settings": self._settings, "seed": intervals and seed}
+        details: dict[str, Any] = {**self._details, "seed": intervals and seed}
         if isinstance(p_values, NullDistribution):
             check_reusable(draws_of(p_values), setup, question)
         elif p_values:

@@ -156,6 +156,19 @@ def explain(
         Convention, _measure("rows, or r for the definitions of R's packages.", metavar="NAME")
     ] = "rows",
     by: Annotated[str | None, _measure("A curve per level or quartile of this.", **_COLUMN)] = None,
+    subgroups: Annotated[
+        list[str] | None, _measure("Find rules under which these act differently.", **_COLUMNS)
+    ] = None,
+    at: Annotated[
+        list[str] | None, _measure("A contrast's two values.", metavar="COLUMN=FROM,TO")
+    ] = None,
+    reference: Annotated[
+        list[str] | None, _measure("The level to contrast with.", metavar="COLUMN=LEVEL")
+    ] = None,
+    ratios: Annotated[bool, _measure("Give odds, hazard or rate ratios.", "--ratios")] = False,
+    compare: Annotated[
+        list[Path] | None, _measure("Another model's saved result.", metavar="FILE.alekit")
+    ] = None,
     bootstrap: Annotated[
         int, _certainty("Replicates for intervals.", min=0, max=MAX_DRAWS, metavar="N")
     ] = 0,
@@ -191,6 +204,12 @@ def explain(
     tables: Annotated[
         Path | None, _output("Write CSV files to this folder.", metavar="DIR")
     ] = None,
+    label: Annotated[
+        list[str] | None, _output("What plots and reports call a column.", metavar="COLUMN=TEXT")
+    ] = None,
+    observed: Annotated[
+        bool, _output("Plot observed and predicted means too.", "--observed")
+    ] = False,
     as_json: Annotated[bool, _output("Print one JSON object.", "--json")] = False,
     sep: Annotated[
         str | None, _reading("What separates the columns: one character, or tab.", metavar="CHAR")
@@ -243,6 +262,12 @@ def explain(
         level_order=str(level_order),
         convention=str(convention),
         by=by,
+        subgroups=subgroups or (),
+        at=at or (),
+        reference=reference or (),
+        ratios=ratios,
+        compare=compare or (),
+        labels=label or (),
         bootstrap=bootstrap,
         refit=refit,
         p_values=p_values,
@@ -255,8 +280,8 @@ def explain(
         jobs=jobs,
     )
     default = [] if tables or as_json else [Path(f"{data.name.partition('.')[0]}-effects.png")]
-    outputs = Outputs(out or default, tables, as_json)
-    outputs.check([data, *filter(None, [model])], checkpoint)
+    outputs = Outputs(out or default, tables, as_json, observed)
+    outputs.check([data, *filter(None, [model]), *(compare or ())], checkpoint)
     spelling = Spelling(decimal and str(decimal), date_order and str(date_order), tuple(na or ()))
     work.explain(
         DataFile(data, Layout(sep, encoding, sheet, header_row), spelling), settings, outputs

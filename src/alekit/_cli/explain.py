@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,19 +13,40 @@ from alekit._cli.settings import PAIR_CHOICES, Settings
 from alekit._explainer import Explainer
 from alekit._models.registry import adapt
 from alekit._reading.data_file import DataFile
+from alekit._results.comparison import compare
 from alekit._results.effects import Effects
+from alekit._storage.files import load
 from alekit._support.checks import unknown
+
+_RATIO_RESPONSES = {"predict": "log", "proba": "raw", "raw": "raw"}
 
 
 def explain(data: DataFile, settings: Settings, outputs: Outputs) -> None:
+    others = {path.stem: _saved_effects(path) for path in settings.compare}
+    at, reference, labels = (
+        _assignments(data, *flag)
+        for flag in (
+            ("--at", settings.at),
+            ("--reference", settings.reference),
+            ("--label", settings.labels),
+        )
+    )
+    split = data.find_all("--subgroups", settings.subgroups)
     problem = set_up(data, settings)
-    named = problem.named
+    named, response = problem.named, settings.response
+    if settings.ratios and response == "auto":
+        response = _RATIO_RESPONSES.get(adapt(problem.model).responses[0], "risk")
     explainer = Explainer(
         problem.model,
         problem.X,
         problem.y,
         **problem.per_row,
-        response=settings.response,
+        response=response,
+        labels={
+            k: v
+            for k, v in labels.items()
+            if k in problem.X or k == getattr(problem.y, "name", None)
+        },
         target=_classes(problem, settings.classes),
         times=settings.times or None,
         n_bins=settings.bins,
@@ -59,7 +81,32 @@ def explain(data: DataFile, settings: Settings, outputs: Outputs) -> None:
     details = {"File": data.path.name}
     if problem.validation is not None:
         details["Fitted"] = f"by alekit, as --fit {settings.fit} with seed {settings.seed}"
-    outputs.write(Findings(effects, interactions, details, problem.validation))
+    scale = "ratio" if settings.ratios else "difference"
+    ends = {name: text.split(",") for name, text in at.items()}
+    found = Findings(
+        effects,
+        interactions,
+        details,
+        problem.validation,
+        effects.contrasts(at=ends, reference=reference, scale=scale),
+        scale,
+        bool(at or reference or settings.ratios),
+        [explainer.subgroups(name) for name in split],
+        compare({"this model": effects, **others}) if others else None,
+    )
+    outputs.write(found)
+
+
+def _saved_effects(path: Path) -> Effects:
+    if not isinstance(saved := load(path), Effects):
+        raise ValueError(f"--compare {path} holds a null distribution. Name a file from --out.")
+    return saved
+
+
+def _assignments(data: DataFile, flag: str, given: Sequence[str]) -> dict[str, str]:
+    if bare := [text for text in given if "=" not in text]:
+        raise ValueError(f"{flag} takes a column, then =, then its value; got {bare[0]!r}.")
+    return {data.find(flag, name): value for name, _, value in (t.partition("=") for t in given)}
 
 
 def _classes(problem: Problem, given: Sequence[str]) -> list[Any] | None:

@@ -12,14 +12,17 @@ import pandas as pd
 from alekit._report.sentences import APPARENT_SCORE, score_text
 from alekit._report.writing import report
 from alekit._results import reprs
+from alekit._results.comparison import Comparison
 from alekit._results.effects import Effects, result_of
+from alekit._results.numbers import number
 from alekit._support.checks import listing
 from alekit._support.files import atomic_write, check_writable
 from alekit._support.messages import note, say
 
 _PICTURES = (".png", ".svg", ".pdf")
 _FORMATS = (".html", *_PICTURES, ".alekit")
-_TABLES = ("statistics", "effects", "regions", "pair_statistics", "pair_effects")
+_TABLES: tuple[str, ...] = ("statistics", "effects", "regions", "pair_statistics", "pair_effects")
+_TABLES += ("contrasts", "observed", "subgroups", "differences")
 _SIGNED_NUMBER = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?")
 
 
@@ -29,6 +32,11 @@ class Findings:
     pairs: Effects | None
     details: dict[str, str]
     validation: tuple[str, dict[str, float]] | None
+    contrasts: pd.DataFrame
+    scale: str
+    prints_contrasts: bool
+    subgroups: list[Effects]
+    comparison: Comparison | None
 
     @property
     def score(self) -> tuple[str, dict[str, float]]:
@@ -40,6 +48,7 @@ class Outputs:
     files: list[Path]
     tables: Path | None = None
     as_json: bool = False
+    observed: bool = False
 
     @property
     def has_report(self) -> bool:
@@ -68,12 +77,19 @@ class Outputs:
         for path in self.files:
             if _is_report(path):
                 details = found.details | ({score_kind: score} if found.validation else {})
-                report(path, found.effects, found.pairs, details=details)
+                report(
+                    path,
+                    found.effects,
+                    found.pairs,
+                    found.comparison,
+                    *found.subgroups,
+                    details=details,
+                )
                 note(f"Wrote {path}")
                 continue
             for target, result in ((path, found.effects), (_for_pairs(path), found.pairs)):
                 if result is not None:
-                    _write_result(target, result)
+                    _write_result(target, result, found, self.observed)
                     note(f"Wrote {target}")
         if self.tables is not None:
             _write_tables(self.tables, found)
@@ -86,6 +102,21 @@ class Outputs:
         say(_as_text(found.effects, None))
         if found.pairs is not None:
             say(f"\n{_as_text(found.pairs, 10)}")
+        if found.prints_contrasts:
+            say(f"\n{_contrasts_text(found)}")
+        for result in found.subgroups:
+            say(f"\n{_as_text(result, None)}")
+        if found.comparison is not None:
+            say(f"\n{found.comparison!r}")
+
+
+def _contrasts_text(found: Findings) -> str:
+    about = result_of(found.effects).about
+    title = about.ratio_label() if found.scale == "ratio" else f"Difference in {about.scale()}"
+    shown = found.contrasts.dropna(axis=1, how="all").drop(
+        columns=["output"] * (len(about.outputs) == 1)
+    )
+    return f"{title}:\n{shown.to_string(index=False, float_format=number)}"
 
 
 def _as_text(effects: Effects, most_rows: int | None) -> str:
@@ -100,14 +131,19 @@ def _for_pairs(path: Path) -> Path:
     return path.with_stem(f"{path.stem}-pairs")
 
 
-def _write_result(path: Path, effects: Effects) -> None:
+def _write_result(path: Path, effects: Effects, found: Findings, observed: bool) -> None:
     if path.suffix.lower() not in _PICTURES:
         effects.save(path)
         return
+    from alekit._plot.comparison import plot_comparison
     from alekit._plot.export import figure_bytes
-    from alekit._plot.figures import plot_result
+    from alekit._plot.figures import Look, plot_result
 
-    figure = plot_result(result_of(effects), managed=False, ranked=True)
+    look = Look(scale=found.scale, observed=observed) if effects is found.effects else Look()
+    if effects is found.effects and found.comparison is not None:
+        figure = plot_comparison(*found.comparison._overlaid, scale=found.scale, managed=False)
+    else:
+        figure = plot_result(result_of(effects), None, look, managed=False, ranked=True)
     content = figure_bytes(figure, path.suffix.lower()[1:])
     with atomic_write(path) as file:
         file.write(content)
@@ -126,6 +162,13 @@ def _write_tables(folder: Path, found: Findings) -> None:
         frames["regions"] = effects.regions()
     if pairs is not None:
         frames |= {"pair_statistics": pairs.statistics(), "pair_effects": pairs.table()}
+    frames["contrasts"] = found.contrasts
+    if result_of(effects).terms[0].observed is not None:
+        frames["observed"] = effects.observed()
+    if found.subgroups:
+        frames["subgroups"] = pd.concat([result.table() for result in found.subgroups])
+    if found.comparison is not None:
+        frames["differences"] = found.comparison.differences()
     folder.mkdir(exist_ok=True)
     for name, frame in frames.items():
         safe = frame.apply(
@@ -167,5 +210,8 @@ def _as_json(found: Findings) -> dict[str, Any]:
         "explained_variance": result.r_squared.tolist(),
         "notes": about.lines()[1:] + about.cautions(),
         "statistics": _records(effects.statistics()),
+        "contrasts": _records(found.contrasts),
+        "methods": effects.methods(),
+        "subgroups": [row for own in found.subgroups for row in _records(own.statistics())],
         **({"pairs": _records(found.pairs.statistics())} if found.pairs else {}),
     }

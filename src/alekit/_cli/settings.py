@@ -33,6 +33,12 @@ class Settings:
     level_order: Any
     convention: Any
     by: str | None
+    subgroups: Sequence[str]
+    at: Sequence[str]
+    reference: Sequence[str]
+    ratios: bool
+    compare: Sequence[Path]
+    labels: Sequence[str]
     bootstrap: int
     refit: bool
     p_values: bool

@@ -64,6 +64,7 @@ class Feature:
     points: Array  # the grid, in the numbers of `coding`
     cells: dict[int, Any]  # the grid, as cells of each column that the feature owns
     rug: Array  # quantiles of the observed values, in the numbers of `coding`
+    quartiles: Array | None = None  # the lower and the upper, of a number
 
     @property
     def name(self) -> str:

@@ -116,7 +116,9 @@ class Features:
         cells = variable.cells(table, coding, points) if len(points) else {}
         if numeric:
             grid = self.binned_grid(points, sample, has_missing)
-            return Feature(variable, grid, coding, points, cells, rug_of(sample))
+            return Feature(
+                variable, grid, coding, points, cells, rug_of(sample), sample.quantiles(4)[[1, 3]]
+            )
         # A chain's sample is of the levels' positions in it.
         values, weights = sample.tallied()
         positions = Sample(np.arange(len(points)), weights[values.searchsorted(points)])

@@ -118,6 +118,7 @@ def refitting_bootstrap(
         tuple(failures),
         _score_columns(asked, apparent, [r.scores for r in replicates]),
         _coefficient_columns(asked, coefficients, [r.coefficients for r in replicates]),
+        refitter.splits_rows and refitter.training.counts is None,
     )
 
 

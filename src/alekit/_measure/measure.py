@@ -16,7 +16,7 @@ from alekit._data.rows import Rows
 from alekit._data.source import merge_samples
 from alekit._engines.choice import Chosen, choose_engine
 from alekit._engines.job import Job
-from alekit._engines.plan import Term, Tick
+from alekit._engines.plan import Engine, Term, Tick
 from alekit._engines.predict import predict_all
 from alekit._measure.question import Question
 from alekit._measure.setup import Setup
@@ -83,13 +83,14 @@ def measure(
     resampling: Resampling | None = None,
     yardstick: Yardstick | None = None,
     finish: Callable[[Estimate], Estimate] = lambda found: found,
+    wrap: Callable[[Engine], Engine] = lambda engine: engine,
 ) -> Measurement:
     """Estimate each term. `finish` gets each at once, so it can drop what is too large to keep."""
     source, estimates = setup.source, []
     predictions = Predictions(setup.predictor, source.in_memory)
     with Progress("Measuring", source.n_rows * len(question.terms), setup.progress) as progress:
         chosen = _engine(setup, question, progress.advance if source.in_memory else None)
-        summing = Summing(question, chosen.engine, setup.predictor, resampling)
+        summing = Summing(question, wrap(chosen.engine), setup.predictor, resampling)
         all_sums = summing.of_terms(source, None if yardstick else predictions.kept)
         for term, sums in zip(question.terms, all_sums, strict=True):
             yardstick = yardstick or _yardstick(setup, predictions)

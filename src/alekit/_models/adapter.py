@@ -134,6 +134,7 @@ class Adapter(ABC):
     fit_call = "train_your_model(X, y)"
     _adds_offset = False  # it has `_with_offset`
     _is_rate = False  # it predicts per unit of exposure, even if the rows have none
+    _lacks: str | None = None  # a per-row argument that it was fitted with, and the rows have not
     _was_tuned = False  # on held-out rows, which a refit does not repeat but `fit=` may
 
     def __init__(self, model: Any) -> None:

@@ -42,7 +42,7 @@ class Function(Adapter):
         """A parameter of such a name keeps its default unless the rows have values for it."""
         own = copy.copy(self)
         own._is_rate &= rows.exposure is not None
-        own._is_given_offset = self._adds_offset and rows.offset is not None
+        own._is_given_offset = self._adds_offset and not (rows.offset is None is rows.exposure)
         return own
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 from alekit._core.arrays import Array
 from alekit._data.column import sorted_levels
 from alekit._data.containers import as_table
-from alekit._data.rows import Rows
+from alekit._data.rows import Rows, is_name
 from alekit._models.adapter import Adapter, LeastSquares, Training, refusal
 from alekit._models.design import Design, design_of
 from alekit._models.formulas import formula_names
@@ -31,6 +31,7 @@ _KNOWN = (
 class Statsmodels(Adapter):
     picklable = False
     _adds_offset = True
+    _positions: Array | None = None  # of the training rows among the model's own
 
     def __init__(self, model: Any, design: Design | None = None) -> None:
         super().__init__(model)
@@ -64,13 +65,12 @@ class Statsmodels(Adapter):
         inner, given = self._inner, self._inner.data.orig_endog
         if inner.endog is None or not (self._has_levels or self._is_binary):
             return None
-        left = formula_names(str(getattr(inner, "formula", "")).partition("~")[0])
-        frame = pd.DataFrame(getattr(inner.data, "frame", None))
-        columns, is_flags = [name for name in frame if name in left], np.shape(given)[1:] > (1,)
+        columns, is_flags = self._outcome_columns(), np.shape(given)[1:] > (1,)
         if hasattr(inner, "labels"):
             return pd.Index(inner.labels).tolist()  # type: ignore[no-any-return]
-        if is_flags and len(columns) == 1:
-            given = frame[columns[0]].iloc[self._fitted_rows()]
+        is_plain = self._has_levels and [*columns] == [inner.endog_names]
+        if (is_flags or is_plain) and columns.shape[1] == 1:
+            given = columns.iloc[self._fitted_rows()]
         elif is_flags or not self._has_levels:
             return None
         first_rows = np.unique(inner.endog, return_index=True)[1]
@@ -87,7 +87,18 @@ class Statsmodels(Adapter):
         own._is_rate &= rows.offset is None or rows.exposure is not None
         lacks_offset = rows.offset is None and rows.exposure is None
         own.predicts_y = not lacks_offset or self._own_offset() is None
+        counts = getattr(self._inner, "freq_weights", None)
+        lacking = {
+            "exposure": own._is_rate and rows.exposure is None,
+            "counts": counts is not None and (counts != 1).any() and rows.weights is None,
+            "cluster": rows.clusters is None and self._has_clusters,
+        }
+        own._lacks = next((name for name, lacks in lacking.items() if lacks), None)
         return own
+
+    @property
+    def _has_clusters(self) -> bool:
+        return hasattr(self._inner, "groups") or getattr(self.model, "cov_type", "") == "cluster"
 
     @property
     def name(self) -> str:
@@ -131,15 +142,44 @@ class Statsmodels(Adapter):
             is_whole_frame = _same_rows(X, pd.DataFrame(inner.data.frame).filter(own.columns))
             X = X.iloc[self._fitted_rows()] if is_whole_frame else X
         name = inner.endog_names if isinstance(inner.endog_names, str) else None
-        if _same_rows(X, own) and inner.endog.ndim == 1:
+        if (positions := self._positions_of(X)) is not None and inner.endog.ndim == 1:
             # The formula may transform the outcome, so the model's own version is the right one.
-            own_y = inner.endog
+            own_y = inner.endog[positions]
             if self._labels:
                 own_y = pd.Index(self._labels).take(own_y.astype(np.intp)).to_numpy()
                 name = re.sub(r"\[.*", "", name or inner.data.ynames[0])
-            return X, pd.Series(own_y, getattr(X, "index", None), name=name)
+            if y is None or is_name(y) or len(positions) == len(own) or "(" in (name or ""):
+                return X, pd.Series(own_y, getattr(X, "index", None), name=name)
         is_transformed = self._design.spec is not None and "(" in (name or "")
-        return X, None if is_transformed else y
+        return X, None if is_transformed and not self._is_like_endog(y) else y
+
+    def _is_like_endog(self, y: Any) -> bool:
+        """Tell whether y is nearer to the transformed outcome than to the column behind it."""
+        columns = self._outcome_columns()
+        if y is None or is_name(y) or len(columns.columns) != 1:
+            return False
+        own, after, before = (
+            np.nanmedian(np.asarray(a, float)) for a in (y, self._inner.endog, columns)
+        )
+        return bool(abs(own - after) < abs(own - before))
+
+    def _outcome_columns(self) -> Any:
+        left = formula_names(str(getattr(self._inner, "formula", "")).partition("~")[0])
+        frame = pd.DataFrame(getattr(self._inner.data, "frame", None))
+        return frame[[name for name in frame if name in left]]
+
+    def _positions_of(self, X: Any) -> Array | None:
+        """Return where each row of X is among the model's own, or None if some are not."""
+        if _same_rows(X, own := self._own_features()):
+            return np.arange(len(own))
+        labels = self._data.row_labels
+        if not isinstance(X, pd.DataFrame) or labels is None or not labels.is_unique:
+            return None
+        positions: Array = labels.get_indexer(X.index)
+        is_own = positions.min(initial=0) >= 0 and isinstance(own, pd.DataFrame)
+        return (
+            positions if is_own and _same_rows(X, own.iloc[positions].set_axis(X.index)) else None
+        )
 
     def _check_row_wise(self, own: Any) -> None:
         first = self._design.linear(own.iloc[:2])
@@ -158,7 +198,8 @@ class Statsmodels(Adapter):
 
     def row_data(self, X: Any, given: dict[str, Any]) -> dict[str, Any]:
         inner = self._inner
-        if inner.endog is None or not _same_rows(X, self._own_features()):
+        self._positions = None if inner.endog is None else self._positions_of(X)
+        if self._positions is None:
             return given
         clusters = self._own_clusters() if given["cluster"] is None else None
         own = {"cluster": clusters}
@@ -169,11 +210,11 @@ class Statsmodels(Adapter):
             # Weights that the user gives are these again, or are meant to replace them.
             key = "sample_weight" if (counts % 1).any() else "counts"
             own[key] = counts if given["sample_weight"] is None or key != "counts" else None
-        found = {key: values for key, values in own.items() if values is not None}
+        found = {k: np.asarray(v)[self._positions] for k, v in own.items() if v is not None}
         frame = pd.DataFrame(getattr(inner.data, "frame", None))
         for key, values in given.items():
             if isinstance(values, str) and values in frame and values not in as_table(X).names:
-                found[key] = frame[values].to_numpy()[self._fitted_rows()]
+                found[key] = frame[values].to_numpy()[self._fitted_rows()][self._positions]
             elif values is not None:
                 found[key] = values
         return found
@@ -220,6 +261,8 @@ class Statsmodels(Adapter):
         design, endog = replace(self._design, noise=training.noise), training.y
         if self._labels:
             endog = pd.Index(self._labels).get_indexer(endog)
+        if self._positions is not None:
+            training = replace(training, rows=self._positions[training.rows])
         refit = Statsmodels(refitted(self.model, design, endog, training), design)
         refit.classes, refit._labels = self.classes, self._labels
         return refit

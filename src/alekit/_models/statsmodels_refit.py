@@ -46,7 +46,7 @@ def refitted(result: Any, design: Design, endog: Array, training: Training) -> A
         smoother.basis, smoother.nobs = design.smooth(training.X), len(linear)
         options |= {"smoother": smoother, "alpha": given.alpha}
     model = type(given)(endog, linear if linear.shape[1] else None, **options)
-    refit = model.fit(**_fit_options(result, model, training))
+    refit = model.fit(**_fit_options(result, model))
     if _has_converged(result) and not _has_converged(refit):
         raise RuntimeError("the refit did not converge")
     return refit
@@ -90,7 +90,7 @@ def _model_options(model: Any, training: Training) -> dict[str, Any]:
     return options
 
 
-def _fit_options(result: Any, model: Any, training: Training) -> dict[str, Any]:
+def _fit_options(result: Any, model: Any) -> dict[str, Any]:
     settings = getattr(result, "mle_settings", None) or {}
     options = {
         "disp": 0,
@@ -101,8 +101,6 @@ def _fit_options(result: Any, model: Any, training: Training) -> dict[str, Any]:
     }
     if not comes_from(model, "statsmodels", "MixedLM", "GLM", "HurdleCountModel", "RLM"):
         options["method"] = settings.get("optimizer")
-        if _has_converged(result) and not training.noise:
-            options["start_params"] = np.asarray(result.params).ravel(order="F")
     taken = inspect.signature(model.fit).parameters
     return {name: value for name, value in options.items() if name in taken and value is not None}
 

@@ -27,6 +27,8 @@ class UserFit:
         X, y, rows, weights = training.X, training.y, training.rows, training.sample_weight
         taken = parameters_of(self.fit)
         per_row = {name: getattr(training, name) for name in _PER_ROW if name in taken}
+        if "offset" in taken and "exposure" not in taken:
+            per_row["offset"] = training.total_offset
         options = {name: values for name, values in per_row.items() if values is not None}
         if weights is not None and "sample_weight" not in taken:
             repeats = repeated_rows(weights, "your fit function")

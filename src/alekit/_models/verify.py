@@ -38,10 +38,13 @@ def check_column_order(adapter: Adapter, table: Table) -> None:
     fitted = adapter._positional_names()
     names = [name.replace(" ", "_") for name in table.names]
     known = [name.replace(" ", "_") for name in fitted]
-    if any(name != own and name in known for name, own in zip(names, known, strict=False)):
+    shared = set(names) & set(known)
+    is_reordered = [n for n in names if n in shared] != [n for n in known if n in shared]
+    # One further column may be a constant.
+    if is_reordered or (shared and len(names) > len(known) + 1):
         raise ValueError(
-            f"This {adapter.name} takes its columns by position, and X has them in another order. "
-            f"Pass X with the columns that it was fitted on: {listing(fitted)}."
+            f"This {adapter.name} takes its columns by position, and X has others or another "
+            f"order. Pass X with the columns that it was fitted on: {listing(fitted)}."
         )
 
 

@@ -139,6 +139,8 @@ def _fitted(
     controls = others.with_fine_curves(controls, targets[:1], {name}, room)
     if len(controls.columns) or controls.factor is not None:
         controls = controls.plus([others.boosted(t, {name}) for t in targets[:_TARGETS_BOOSTED]])
+        if len(targets) == 1 and room > 3 * len(controls.columns) + 30:
+            controls = controls.plus(others.index_curve(controls, targets[0]))
     return controls, np.array(targets) - controls.span(weights).residuals(np.array(targets))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from alekit._core.arrays import Array
-from alekit._plot.scales import coordinates, draw_rug, lay_out, missing_strip
+from alekit._plot.scales import coordinates, draw_rug, lay_out, missing_strip, use_ratios
 from alekit._plot.style import BAND_COLOURS, FAINT, INK, line_style, shorten, tidy
 from alekit._plot.view import Height, is_far_from_zero
 from alekit._results.about import About
@@ -16,7 +16,7 @@ from alekit._results.records import BAND_LEVELS, Series, TermResult
 
 def series_label(about: About, series: Series) -> str:
     parts = [about.output_label(series.output)] if len(about.outputs) > 1 else []
-    parts += [f"{about.by} = {series.group}"] if about.groups else []
+    parts += [about.group_label(series.group)] if about.groups else []
     return shorten(", ".join(parts), 48)
 
 
@@ -27,21 +27,26 @@ def draw_curves(
     inches: float,
     height: Height,
     compared: TermResult | None = None,
+    colour: str | None = None,
 ) -> dict[str, Any]:
     """Draw the series, and return the legend's entries."""
     [axis], n_points = term.axes, len(term.axes[0].points)
     groups = sorted({series.index[0] for series in shown})
     counts = term.counts[groups].sum(0)
     tidy(ax)
+    if height.is_ratio:
+        use_ratios(ax, "y")
     entries = _draw(
-        ax, term, shown, height, compared, axis.kind, coordinates(axis), slice(n_points)
+        ax, term, shown, height, compared, axis.kind, coordinates(axis), slice(n_points), colour
     )
     if axis.has_missing:
         strip, kind = (
             missing_strip(ax, "x", counts[-1]),
             "levels" if axis.kind == "levels" else "dot",
         )
-        _draw(strip, term, shown, height, compared, kind, np.zeros(1), slice(n_points, None))
+        _draw(
+            strip, term, shown, height, compared, kind, np.zeros(1), slice(n_points, None), colour
+        )
     lay_out(ax, "x", axis, inches, counts[: axis.n_cells])
     if axis.kind == "bins":
         draw_rug(ax, "x", axis, groups[0] if len(groups) == 1 else None)
@@ -59,13 +64,15 @@ def _draw(
     kind: str,
     x: Array,
     nodes: slice,
+    lone_colour: str | None,
 ) -> dict[str, Any]:
     about, entries = term.about, {}
     extras: dict[str, Any] = {}
-    others = {(s.output, s.group): s for s in compared.series()} if compared else {}
+    others = {s.index: s for s in compared.series()} if compared else {}
     width = 0.8 / len(shown)
     for index, series in enumerate(shown):
         style, values = line_style(index, len(shown)), height.of(series, series.values[nodes])
+        style |= {"color": lone_colour} if lone_colour and len(shown) == 1 else {}
         at = x + (index + 0.5) * width - 0.4 if kind in ("levels", "dot") else x
         if kind == "levels":
             base = height.of(series, 0.0)
@@ -78,7 +85,7 @@ def _draw(
         if len(shown) > 1:
             entries[series_label(about, series)] = mark
         elif compared is not None:
-            entries[about.title] = mark
+            entries[about.title if about.kind != compared.about.kind else about.model] = mark
         if series.interval is not None and about.bootstrap is not None:
             low, high = height.of(series, series.interval[:, nodes])
             if kind == "bins":
@@ -89,14 +96,19 @@ def _draw(
                 colour = INK if kind == "levels" else style["color"]
                 mark = ax.vlines(at, low, high, color=colour, linewidth=1, zorder=4)
             extras.setdefault(about.bootstrap.label, mark)
-        other = others.get((series.output, series.group))
+        other = others.get(series.index)
         if compared is not None and other is not None and len(other.values[nodes]):
             colour = style["color"] if len(shown) > 1 else "#D55E00"
             look: dict[str, Any] = {"linestyle": "--", "color": colour}
             if kind in ("levels", "dot"):
                 look = {"linestyle": "", "marker": "D", "color": INK, "markersize": 4}
             [mark] = ax.plot(at, height.of(series, other.values[nodes]), zorder=5, **look)
-            extras.setdefault(compared.about.title + " (levels)" * (kind == "levels"), mark)
+            name = (
+                compared.about.title
+                if about.kind != compared.about.kind
+                else f"{compared.about.model} (compared)"
+            )
+            extras.setdefault(name + " (levels)" * (kind == "levels"), mark)
     for level in {float(height.of(series, 0.0)) for series in shown if not is_far_from_zero(term)}:
         ax.axhline(level, color=FAINT, linewidth=0.8, zorder=1)
     extras |= _draw_bands(ax, shown, height)

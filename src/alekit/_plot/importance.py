@@ -62,7 +62,7 @@ def plot_importance(
             limits, rows.ravel(), "D", color="white", markeredgecolor=INK, markersize=4.5
         )
 
-    names = [shorten(effect.name, int(width * 6)) for effect in shown]
+    names = [shorten(effect.title, int(width * 6)) for effect in shown]
     ax.set_yticks(range(len(shown)), names, **literal(*names, size=TICK_SIZE))
     ax.set_ylim(len(shown) - 0.4, -0.6)
     ax.set_xlim(left=0)

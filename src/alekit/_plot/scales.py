@@ -70,7 +70,7 @@ def lay_out(ax: Axes, which: str, axis: Axis, inches: float, counts: Array | Non
         whole = axis.points.dtype.kind in "iu"
         ruler.set_major_locator(ticker.MaxNLocator(5, integer=whole, steps=[1, 2, 5, 10]))
     room = int(inches * _CHARACTERS_PER_INCH)
-    label = shorten(axis.name, room, 2)
+    label = shorten(axis.title, room, 2)
     label += note if len(label) + len(note) <= room else note.replace(" ", "\n", 1)
     ruler.set_label_text(label, **literal(label))
     if isinstance(axis, CroppedAxis):
@@ -103,6 +103,23 @@ def _compress(ax: Axes, which: str, points: Array) -> str:
     ruler.set_major_formatter(ticker.EngFormatter(sep="") if points[-1] > 1e4 else "{x:g}")
     ruler.set_minor_locator(ticker.NullLocator())
     return note
+
+
+def use_ratios(ax: Axes, which: str) -> None:
+    """Give an axis a log scale, with plain numbers at ticks that suit a narrow range too."""
+    getattr(ax, f"set_{which}scale")("log")
+    ruler = getattr(ax, f"{which}axis")
+    ruler.set_major_locator(_RatioLocator())
+    ruler.set_major_formatter("{x:g}")
+    ruler.set_minor_locator(ticker.NullLocator())
+
+
+class _RatioLocator(ticker.LogLocator):
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        if vmax < 6 * vmin:
+            return ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(vmin, vmax)
+        self.set_params(subs=(1.0, 2.0, 5.0) if vmax < 300 * vmin else (1.0,), numticks=8)
+        return super().tick_values(vmin, vmax)
 
 
 def _has_room_for_labels(axis: Axis, inches: float) -> bool:

@@ -39,13 +39,6 @@ def is_far_from_zero(term: TermResult) -> bool:
     return bool(max(low, -high) > high - low)
 
 
-def cropped_like(term: TermResult, other: TermResult) -> TermResult:
-    [axis], [own] = other.axes, term.axes
-    if not isinstance(axis, CroppedAxis) or len(own.points) < axis.first + len(axis.points):
-        return term
-    return _cropped(term, 0, axis.first, axis.first + len(axis.points) - 1, axis.note)
-
-
 def _cropped(term: TermResult, index: int, first: int, last: int, note: str) -> TermResult:
     axis = term.axes[index]
     kept = {field.name: getattr(axis, field.name) for field in fields(Axis)}
@@ -90,8 +83,11 @@ class Height:
     floors: Sequence[float]
     ceiling: float = np.inf
     is_cut: bool = False
+    is_ratio: bool = False
 
     def of(self, series: Series, effects: Array | float) -> Array:
+        if self.is_ratio:
+            return np.asarray(np.exp(np.clip(effects, -300, 300)))
         k = series.index[1]
         return np.asarray(np.clip(self.bases[k] + effects, self.floors[k], self.ceiling))
 
@@ -100,11 +96,11 @@ class Height:
         return f"{self.name} + effect on {scale}{cut}" if self.name else f"Effect on {scale}"
 
 
-def height_for(centre: str, terms: Sequence[TermResult]) -> Height:
+def height_for(centre: str, terms: Sequence[TermResult], is_ratio: bool) -> Height:
     about = terms[0].about
     unbounded = [-np.inf] * len(about.outputs)
     if centre == "zero":
-        return Height("", [0.0] * len(unbounded), unbounded)
+        return Height("", [0.0] * len(unbounded), unbounded, is_ratio=is_ratio)
     if not about.means:
         return Height("Median", about.medians, unbounded)
     ceiling = 1.0 if about.response in ("proba", "survival") else np.inf

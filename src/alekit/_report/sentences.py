@@ -6,20 +6,18 @@ import numpy as np
 
 from alekit._core.arrays import Array
 from alekit._results.about import About
+from alekit._results.contrasts import contrast, point_pairs
+from alekit._results.numbers import number, short
 from alekit._results.records import Axis, Series, TermResult
 
 APPARENT_SCORE = "Score on these rows"
-_ALPHA = 0.05
+ALPHA = 0.05
 # A turn is mentioned if it moves the curve by this share of its range.
 _NOTABLE = 0.2
 _SCORE_NAMES = {"r2": "R²", "auc": "AUC", "mae": "MAE", "rmse": "RMSE", "log_loss": "log loss"}
-
-
-def number(value: float) -> str:
-    """Return three significant digits, without exponents at everyday sizes."""
-    if value and not 1e-4 <= abs(value) < 1e12:
-        return f"{value:.2e}"
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value + 0:.3g}"
+_SCORE_NAMES |= {"poisson_deviance": "Poisson deviance"}
+# A level is quoted if it has this share of the rows, or is among the commonest two.
+_WORTH_QUOTING = 0.03
 
 
 def p_value(value: float) -> str:
@@ -41,27 +39,63 @@ def describe(effect: TermResult, series: Series) -> str:
         _point_texts(axis),
     )
     values, texts = series.values[points], [all_texts[i] for i in points]
-    where = f"Where {about.by} is {series.group}, the" if about.groups else "The"
-    subject = f"{where} {about.scale(series.output)}"
+    subject = f"{_where(about, series)} {about.scale(series.output)}"
     gap = np.nan_to_num(series.values[-1]) if axis.has_missing else 0
     if not values.any() and not gap:
-        return f"{subject} does not change with {axis.name}."
+        return f"{subject} does not change with {axis.title}."
     if len(values) < 2 or not np.ptp(values):
-        shape = f"is the same for all values of {axis.name}"
-    elif axis.kind == "levels":
-        top, bottom = texts[values.argmax()], texts[values.argmin()]
-        shape = (
-            f"is {number(np.ptp(values))} higher when {axis.name} is {top} than when it is {bottom}"
-        )
-        shape += ", the widest gap between its levels" if len(values) > 2 else ""
+        shape = f"is the same for all values of {axis.title}"
+    elif axis.kind == "levels" or len(axis.points) == 2:
+        quoted = contrast_sentence(effect, series).removesuffix(".")
+        subject, shape = ("", quoted) if quoted else (subject, f"differs by {axis.title}")
     else:
-        shape = _course(axis.name, values, texts)
+        shape = _course(axis.title, values, texts)
     if about.response in ("proba", "survival") and len(values) and np.ptp(values) > 1:
         shape += " (more than 1, as the steps are measured on different rows)"
     if gap:
         side = "above" if gap > 0 else "below"
-        shape += f", and is {number(abs(gap))} {side} its average where {axis.name} is missing"
-    return f"{subject} {shape}{verdict(about, effect.name, series)}."
+        shape += f", and is {number(abs(gap))} {side} its average where {axis.title} is missing"
+    if (
+        subject
+        and len(values) > 2
+        and np.ptp(values)
+        and (quoted := contrast_sentence(effect, series))
+    ):
+        subject = f"{quoted} In all, the {about.scale(series.output)}"
+    return f"{subject} {shape}{verdict(about, effect.name, series)}.".strip()
+
+
+def contrast_sentence(effect: TermResult, series: Series | None = None) -> str:
+    """Quote the upper quartile against the lower, or the common level that differs most."""
+    about, [axis] = effect.about, effect.axes
+    series = series or max(effect.series(), key=lambda own: own.statistics["aled"])
+    counts = effect.counts.sum(0)
+    least = min(_WORTH_QUOTING * counts.sum(), np.sort(counts)[-2:].min())
+    pairs = [
+        p for p in point_pairs(effect) if axis.kind == "bins" or p[1].weights @ counts >= least
+    ]
+    if not (found := [contrast(effect, *pair) for pair in pairs]):
+        return ""
+    best = max(found, key=lambda own: np.nan_to_num(abs(own.numbers[0, *series.index]), nan=-1))
+    numbers = best.numbers[:, *series.index]
+    if np.isnan(numbers[0]):
+        return ""
+    if about.ratio_name:
+        estimate, low, high = np.exp(numbers)
+        claim = f"{about.ratio_label(series.output, capital=False)} is {number(estimate)}"
+        against = "against"
+    else:
+        estimate, (low, high) = abs(numbers[0]), np.sort(numbers[1:] * (np.sign(numbers[0]) or 1))
+        side, against = "higher" if numbers[0] >= 0 else "lower", "than when it is"
+        claim = f"{about.scale(series.output)} is {number(estimate)} {side}"
+    if about.bootstrap is not None and np.isfinite(low):
+        claim += f" ({about.bootstrap.label}: {number(low)} to {number(high)})"
+    values = f"{short(best.end)} {against} {short(best.start)}"
+    return f"{_where(about, series)} {claim} when {axis.title} is {values}."
+
+
+def _where(about: About, series: Series) -> str:
+    return f"Where {about.group_label(series.group, 'is')}, the" if about.groups else "The"
 
 
 def _point_texts(axis: Axis) -> list[str]:
@@ -112,12 +146,12 @@ def verdict(about: About, name: str, series: Series) -> str:
         if text.startswith("<")
         else f"p {'≈' if about.testing.approximate else '='} {text}"
     )
-    if p > _ALPHA and name in about.testing.missed:
+    if p > ALPHA and name in about.testing.missed:
         return f"; the data show an effect, but not this one ({stated})"
-    if p > _ALPHA:
+    if p > ALPHA:
         others = " and the other features" if about.testing.method != "noise" else ""
         return f"; chance{others} could explain this ({stated})"
-    if adjusted > _ALPHA:
+    if adjusted > ALPHA:
         return (
             f"; this is more than chance ({stated}), but not after allowing for the number of tests"
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from alekit._results.comparison import Comparison
 from alekit._results.effects import Effects, result_of
 from alekit._results.records import Result
 from alekit._support.files import StrPath, atomic_write, check_writable
@@ -9,7 +10,7 @@ from alekit._support.files import StrPath, atomic_write, check_writable
 
 def report(
     path: StrPath,
-    *results: Effects | None,
+    *results: Effects | Comparison | None,
     title: str | None = None,
     details: Mapping[str, str] | None = None,
 ) -> None:
@@ -19,8 +20,9 @@ def report(
     ----------
     path : path
         The file to write, whole or not at all.
-    *results : Effects
-        At most one each from `effects()`, `interactions()` and `partial_dependence()`.
+    *results : Effects or Comparison
+        At most one each from `effects()`, `interactions()`, `partial_dependence()` and `compare()`,
+        and any from `subgroups()`. A comparison alone is led by its first model.
     title : str, optional
     details : dict, optional
         Further lines for the summary at the top, such as `{"Test score": "AUC 0.81"}`.
@@ -31,15 +33,24 @@ def report(
     """
     check_writable(path)
     by_kind: dict[str, Result] = {}
+    subgroups: list[Result] = []
+    comparisons = [given for given in results if isinstance(given, Comparison)]
+    comparison = next(iter(comparisons), None)
+    if len(comparisons) > 1:
+        raise ValueError("report got two comparisons. Pass all the models to one compare().")
     for given in results:
-        if given is None:
+        if given is None or isinstance(given, Comparison):
             continue
         if not isinstance(given, Effects):
             raise TypeError(f"report takes results such as effects(); got {type(given).__name__}.")
         result = result_of(given)
-        if by_kind.setdefault(result.about.kind, result) is not result:
+        if result.about.heterogeneity_removed is not None:
+            subgroups.append(result)
+        elif by_kind.setdefault(result.about.kind, result) is not result:
             raise ValueError(f"report got two results of {result.about.kind}(). Pass one of each.")
-    if not by_kind:
+    if comparison is not None:
+        by_kind.setdefault(comparison._first.about.kind, comparison._first)
+    if not by_kind and not subgroups:
         raise ValueError("report needs a result, as in report(path, explainer.effects()).")
     abouts = (result.about for result in by_kind.values())
     if len({(about.model, about.n_rows, about.response, about.outputs) for about in abouts}) > 1:
@@ -49,6 +60,6 @@ def report(
 
     kinds = (by_kind.get(kind) for kind in ("effects", "interactions", "partial_dependence"))
     effects, pairs, dependence = kinds
-    page = render(effects, pairs, dependence, title, dict(details or {}))
+    page = render(effects, pairs, dependence, subgroups, comparison, title, dict(details or {}))
     with atomic_write(path) as file:
         file.write(page.encode(errors="replace"))

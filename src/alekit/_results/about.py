@@ -23,6 +23,8 @@ _SCALES = {
     "cumulative_hazard": "cumulative hazard",
     "risk": "risk score",
 }
+_RATIOS = {"log odds": "odds ratio", "log hazard": "hazard ratio", "log probability": "risk ratio"}
+_RATIOS |= {"log": "ratio", "minus log median time": "acceleration factor"}
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ class Bootstrap(Frozen):
     failures: tuple[Failure, ...] = ()
     scores: dict[str, Any] = field(default_factory=dict)  # columns of a table
     coefficients: dict[str, Any] = field(default_factory=dict)
+    halves: bool = False  # were drawn without replacement
 
     @property
     def label(self) -> str:
@@ -132,6 +135,45 @@ class About(Frozen):
     has_copies: bool = False  # the clusters are rows that were found to be copies
     scale_name: str | None = None  # such as "log odds", if it says more than the response
     per_exposure: bool = False
+    labels: dict[str, str] = field(default_factory=dict)
+    n_events: int | None = None
+    is_held_out: bool = False
+    heterogeneity_removed: float | None = None  # by the rules of subgroups
+
+    def label(self, name: Any) -> str:
+        return self.labels.get(name, str(name))
+
+    def group_label(self, group: Any, verb: str = "=") -> str:
+        is_named = self.by and self.heterogeneity_removed is None
+        return f"{self.label(self.by)} {verb} {group}" if is_named else str(group)
+
+    @property
+    def unit(self) -> tuple[str, bool]:
+        """Effects with the same unit and outputs can be compared."""
+        name = "predict" if self.scale_name == "identity" else self.scale_name or self.response
+        return name, self.per_exposure
+
+    @property
+    def ratio_name(self) -> str | None:
+        name = _RATIOS.get(self.scale_name or "")
+        return "rate ratio" if name == "ratio" and self.per_exposure else name
+
+    def ratio_label(self, output: Any = None, *, capital: bool = True) -> str:
+        name = str(self.ratio_name)
+        output = self.outputs[0] if len(self.outputs) == 1 else output
+        if self.classifies and output is not None:
+            name += (
+                f" of {self.label(self.outcome)} = {output}" if self.outcome else f" of {output}"
+            )
+        elif name == "ratio":
+            name += f" of {self.natural().scale(output)}"
+        return name[0].upper() + name[1:] if capital else name
+
+    def natural(self) -> "About":
+        """Return the same, on the scale that the outcome has."""
+        if self.response not in ("raw", "log"):
+            return self
+        return replace(self, response="proba" if self.classifies else "predict", scale_name=None)
 
     @property
     def title(self) -> str:
@@ -159,21 +201,36 @@ class About(Frozen):
         if scale == "log":
             return f"log of {replace(self, scale_name='identity')._scale_of(output)}"
         if output is None or output in ("prediction", "risk"):
-            return f"{scale} of each {self.outcome}" if self.classifies and self.outcome else scale
+            return (
+                f"{scale} of each {self.label(self.outcome)}"
+                if self.classifies and self.outcome
+                else scale
+            )
         if self.classifies:
             return (
-                f"{scale} of {self.outcome} = {output}" if self.outcome else f"{scale} of {output}"
+                f"{scale} of {self.label(self.outcome)} = {output}"
+                if self.outcome
+                else f"{scale} of {output}"
             )
         if response == "predict":
-            return f"predicted {output}" if isinstance(output, str) else f"output {output}"
+            return (
+                f"predicted {self.label(output)}" if isinstance(output, str) else f"output {output}"
+            )
         is_timed = self.response in TIMED_RESPONSES
         return f"{scale} {'at' if is_timed else 'of'} {self.output_label(output)}"
 
     def lines(self) -> list[str]:
-        by = f", by {self.by}" if self.by else ""
-        first = f"{self.title} on {self.scale()}{by}: {self.model}, {self.n_rows:,} rows."
+        by = f", by {self.label(self.by)}" if self.by else ""
+        events = "" if self.n_events is None else f", {self.n_events:,} events"
+        first = f"{self.title} on {self.scale()}{by}: {self.model}, {self.n_rows:,} rows{events}."
         found = [first, *(self.bootstrap.lines() if self.bootstrap else ())]
         found += self.testing.lines(self.kind) if self.testing else ()
+        if (share := self.heterogeneity_removed) is not None:
+            found.append(
+                f"The rules remove {share:.0%} of the heterogeneity."
+                if self.groups
+                else "No rule on the other features explains how the local effects vary."
+            )
         if self.has_copies:
             found.append(
                 f"The rows are copies of {self.n_clusters:,} distinct ones, and count as that "

@@ -7,7 +7,9 @@ from typing import Any
 from alekit._core.arrays import Array
 from alekit._results import reprs, tables
 from alekit._results.about import Bootstrap
+from alekit._results.contrasts import contrasts_table, find_contrasts
 from alekit._results.effect import Effect
+from alekit._results.methods import methods
 from alekit._results.records import Result
 from alekit._support.files import StrPath
 
@@ -60,6 +62,11 @@ class Effects(Mapping[Any, Effect]):
         """
         shares = self._result.r_squared
         return shares if shares is None or len(shares) > 1 else float(shares[0])
+
+    @property
+    def heterogeneity_removed(self) -> float | None:
+        """For `subgroups()`, the share of the feature's heterogeneity that the rules remove."""
+        return self._result.about.heterogeneity_removed
 
     @property
     def notes(self) -> list[str]:
@@ -117,6 +124,71 @@ class Effects(Mapping[Any, Effect]):
         1  Wind   9.2
         """
         return self._frame(tables.statistics_table(self._result.terms))
+
+    def contrasts(
+        self,
+        features: Any = None,
+        *,
+        at: Mapping[Any, Any] | None = None,
+        reference: Mapping[Any, Any] | None = None,
+        scale: str = "difference",
+    ) -> Any:
+        """Return how much the effect differs between two values of each feature.
+
+        By default a number goes from its lower quartile to its upper, and each level is held
+        against the most common.
+
+        Parameters
+        ----------
+        features : name or list of names, optional
+        at : dict, optional
+            Two values of a feature, from and to: `{"age": (40, 60)}`.
+        reference : dict, optional
+            The level that the others are held against: `{"race": "white"}`.
+        scale : {"difference", "ratio"}
+            "ratio" gives odds, hazard or rate ratios. It needs a response on a log or logit scale.
+
+        Returns
+        -------
+        table
+            The columns are `term, output, group, from, to, estimate, low, high`. The last two need
+            a bootstrap.
+
+        Examples
+        --------
+        >>> explainer.effects("Temp").contrasts(at={"Temp": (70, 80)}).estimate.round(1).item()
+        19.0
+        """
+        found = find_contrasts(self._result, features, at, reference, scale)
+        return self._frame(contrasts_table(self._result.about, found))
+
+    def observed(self) -> Any:
+        """Return the outcome's and the predictions' means in each bin or level.
+
+        Returns
+        -------
+        table
+            The rows of `table()` that have data, with `observed`, `predicted` and their `weight`:
+            rows, or exposure. Both means are on the outcome's scale. For survival, `observed` is
+            Kaplan and Meier's estimate.
+
+        Examples
+        --------
+        >>> explainer.effects("Month").observed().observed.round().tolist()
+        [24.0, 29.0, 59.0, 60.0, 31.0]
+        """
+        self._result.check_observed()
+        return self._frame(tables.observed_table(self._result.terms))
+
+    def methods(self) -> str:
+        """Return a paragraph for a paper that says what was done, and its references.
+
+        Examples
+        --------
+        >>> explainer.effects().methods()[:67]
+        'We described the fitted LinearRegression by accumulated local effec'
+        """
+        return methods(self._result)
 
     def regions(self) -> Any:
         """Return the stretches of each feature that are clearly low or high.
@@ -200,7 +272,12 @@ class Effects(Mapping[Any, Effect]):
         centre: str = "zero",
         compare: "Effects | None" = None,
         kind: str = "auto",
-        sharey: bool = True,
+        sharey: bool | None = None,
+        scale: str = "difference",
+        observed: bool = False,
+        bands: bool = True,
+        sort: str | None = None,
+        lump: int = 0,
     ) -> Any:
         """Draw a panel per term.
 
@@ -220,8 +297,19 @@ class Effects(Mapping[Any, Effect]):
             Curves to draw as dashed lines beside these, such as `partial_dependence()`.
         kind : {"auto", "lines"}
             "lines" draws level x numeric pairs as a line per level, not as heat maps.
-        sharey : bool
-            Whether all curves share one y axis, and all surfaces one colour scale.
+        sharey : bool, optional
+            Whether all curves share one y axis, and all surfaces one colour scale. By default they
+            do, unless one curve would flatten most of the others.
+        scale : {"difference", "ratio"}
+            "ratio" draws odds, hazards or rates relative to their average, on a log axis.
+        observed : bool
+            Adds a panel with the outcome's and the predictions' means, and the rows or exposure.
+        bands : bool
+            False leaves out intervals and null bands.
+        sort : {"effect", "count"}, optional
+            The order of levels.
+        lump : int
+            Levels with fewer rows than this share one bar.
 
         Returns
         -------
@@ -232,10 +320,35 @@ class Effects(Mapping[Any, Effect]):
         >>> len(explainer.effects().plot(["Wind", "Temp"]).axes)
         2
         """
-        from alekit._plot.figures import plot_result
+        from alekit._plot.figures import Look, plot_result
 
         other = None if compare is None else compare._result
-        return plot_result(self._result, terms, output, facet, centre, other, kind, sharey)
+        look = Look(output, facet, centre, other, kind, sharey, scale, observed, bands, sort, lump)
+        return plot_result(self._result, terms, look)
+
+    def plot_contrasts(
+        self,
+        features: Any = None,
+        *,
+        at: Mapping[Any, Any] | None = None,
+        reference: Mapping[Any, Any] | None = None,
+        scale: str = "difference",
+    ) -> Any:
+        """Draw `contrasts()`, which has the same arguments, as a forest plot.
+
+        Returns
+        -------
+        matplotlib figure
+
+        Examples
+        --------
+        >>> explainer.effects("Temp").plot_contrasts().axes[0].get_xlabel()
+        'Difference in predicted Ozone'
+        """
+        from alekit._plot.forest import plot_forest
+
+        found = find_contrasts(self._result, features, at, reference, scale)
+        return plot_forest(found, scale == "ratio")
 
     def plot_importance(self, *, top: int = 50, statistic: str = "aled") -> Any:
         """Draw the terms as bars, strongest first, with any intervals and null thresholds.

@@ -29,6 +29,12 @@ class Axis(Frozen):
     has_missing: bool = False
     middles: Array | None = None  # how far through each bin its rows are, if not halfway
     group_rugs: tuple[Array, ...] = ()
+    quartiles: Array | None = None  # the lower and the upper
+    label: str | None = None
+
+    @property
+    def title(self) -> str:
+        return self.label or self.name
 
     @property
     def texts(self) -> list[str]:
@@ -70,6 +76,13 @@ class TermResult(Frozen):
     bands: Array | None = None  # (groups, outputs, BAND_LEVELS, 2)
     thresholds: dict[str, Array] = field(default_factory=dict)  # of aled and naled, at 0.05
     replicates: Array | None = None  # of a curve: (replicates, groups, nodes, outputs)
+    observed: Array | None = (
+        None  # (mean outcome, mean prediction and weight, groups, cells, outputs)
+    )
+
+    @property
+    def title(self) -> str:
+        return ":".join(axis.title for axis in self.axes)
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -126,6 +139,7 @@ class TermResult(Frozen):
             counts=self.counts.take(cells, index + 1),
             interval=None if self.interval is None else self.interval.take(nodes, index + 2),
             replicates=None if self.replicates is None else self.replicates.take(nodes, index + 2),
+            observed=None if self.observed is None else self.observed.take(cells, 2),
         )
 
 
@@ -157,6 +171,13 @@ class Result(Frozen):
     @property
     def has_regions(self) -> bool:
         return self.terms[0].bands is not None or self.terms[0].replicates is not None
+
+    def check_observed(self) -> None:
+        if self.terms[0].observed is None:
+            raise ValueError(
+                "Observed means need effects() of an Explainer whose y is on the scale of the "
+                "predictions. For survival data, that is response='survival'."
+            )
 
     def keys(self) -> list[Any]:
         return [term.features if len(term.axes) > 1 else term.name for term in self.terms]

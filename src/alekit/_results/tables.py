@@ -110,6 +110,27 @@ def values_table(effects: Sequence[TermResult]) -> Columns:
     return Columns(_joined(piece for effect in effects for piece in pieces(effect)), zones)
 
 
+def observed_table(effects: Sequence[TermResult]) -> Columns:
+    """Each bin stands at its upper edge, as its count does in `values_table`."""
+    values, means = values_table(effects), []
+    for effect in effects:
+        assert effect.observed is not None
+        edge = [(0, 0), (0, 0), (int(effect.axes[0].kind == "bins"), 0), (0, 0)]
+        means.append(np.pad(effect.observed, edge).transpose(0, 3, 1, 2).reshape(3, -1))
+    observed, predicted, weights = np.hstack(means)
+    arrays = {k: v for k, v in values.arrays.items() if k not in ("ale", "low", "high")}
+    arrays |= {"observed": observed, "predicted": predicted, "weight": weights}
+    return Columns({name: column[weights > 0] for name, column in arrays.items()}, values.zones)
+
+
+def stacked(key: str, pieces: dict[str, Columns]) -> Columns:
+    """Join tables, with each one's name in the column `key`, and NaN in columns that it lacks."""
+    frames = {name: pd.DataFrame(piece.arrays) for name, piece in pieces.items()}
+    joined = pd.concat(frames, names=[key]).reset_index(key)
+    zones = next(iter(pieces.values())).zones
+    return Columns({name: column.to_numpy() for name, column in joined.items()}, zones)
+
+
 def statistics_table(effects: Sequence[TermResult]) -> Columns:
     first = effects[0]
     n_groups, n_outputs = first.statistics["aled"].shape

@@ -112,7 +112,7 @@ def outcome_matrix(predictor: Predictor, y: Array | None) -> Array:
     if y is None:
         raise ValueError(
             "p-values ask whether a feature tells anything about the outcome, so they need y. "
-            "Pass Explainer(model, X, y)."
+            "Pass Explainer(model, X, y), with y on the scale that the model predicts."
         )
     if (survival := events_and_times(y)) is not None:
         return survival[1][:, None]
@@ -123,6 +123,16 @@ def outcome_matrix(predictor: Predictor, y: Array | None) -> Array:
             "output, class labels, or for survival a record array of event and time."
         )
     return observed
+
+
+def with_known_offset(rows: Rows, link: str | None) -> Rows:
+    """Turn an offset into an exposure, or take it off y, where the link allows that."""
+    if rows.offset is None or rows.y is None or rows.y.ndim > 1 or link not in ("log", "identity"):
+        return rows
+    if link == "identity":
+        return replace(rows, y=rows.y - rows.offset, offset=None)
+    exposure = np.exp(rows.offset) * (1 if rows.exposure is None else rows.exposure)
+    return replace(rows, exposure=exposure, offset=None)
 
 
 def outcomes(predictor: Predictor, rows: Rows, weights: Array, link: str | None) -> list[Outcome]:

@@ -18,10 +18,10 @@ MOST_ROWS = 200_000
 def rows_to_test(source: Source, predictor: Predictor, seed: int) -> tuple[Rows, bool]:
     """Return the usable rows, each as often as its count, and whether they are only a sample."""
     outcome_matrix(predictor, source.at_hand.y)
-    if predictor.adapter._is_rate and source.at_hand.exposure is None:
+    if lacking := predictor.adapter._lacks:
         raise ValueError(
-            "This model was fitted with an exposure, so p-values need that of these rows too. "
-            "Pass exposure=."
+            f"This model was fitted with its rows' {lacking}, so p-values need that for these "
+            f"rows too. Pass {lacking}=."
         )
     total = source.reduce(lambda rows: float(_usable_counts(predictor, rows).sum()), _added)
     share = min(MOST_ROWS / max(total, 1), 1)

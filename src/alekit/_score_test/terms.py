@@ -19,7 +19,7 @@ from alekit._measure.setup import Setup
 from alekit._models.scale import link_of
 from alekit._results.about import DETERMINED, Testing
 from alekit._results.records import TermTest
-from alekit._score_test.outcome import Outcome, outcome_matrix, outcomes
+from alekit._score_test.outcome import Outcome, outcome_matrix, outcomes, with_known_offset
 from alekit._score_test.sample import rows_to_test, with_numbered_clusters
 from alekit._score_test.tester import Tester, Verdict
 from alekit._support.progress import Progress
@@ -88,6 +88,7 @@ def score_tests(
         )
     predictor, terms = setup.predictor, question.terms
     link = "logit" if predictor.classifies else link_of(predictor.adapter, rows)
+    rows = with_known_offset(rows, link)
     values = [np.nan_to_num(found.numbers.values) for found in measurement.estimates]
     n_threads = thread_count(setup.n_jobs) if len(rows) > _ROWS_WORTH_THREADS else 1
     n_outcomes = outcome_matrix(setup.predictor, rows.y).shape[1]

@@ -32,7 +32,7 @@ class Verdict(NamedTuple):
 class Tester:
     def __init__(self, features: Mapping[str, Coded], rows: Rows, weights: Array) -> None:
         self._others, self._clusters = Others(features, weights, rows.clusters), rows.clusters
-        # An offset gets a coefficient of its own, which is right on any scale.
+        # Under other links an offset gets a coefficient of its own, which is right on any scale.
         self._fixed = [] if rows.offset is None else [rows.offset]
         self._fits: dict[Outcome, tuple[Controls, Fit]] = {}
         self._predictions: dict[tuple[Outcome | None, str], Array] = {}

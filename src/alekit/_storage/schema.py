@@ -36,14 +36,18 @@ SCHEMA: dict[str, tuple[type, dict[str, Key]]] = {
         _keys(
             "kind model n_rows n_columns library response classifies outputs medians means floors "
             "score engine engine_reason settings version outcome by groups seed cancelling uneven "
-            "n_clusters has_copies scale_name per_exposure",
+            "n_clusters has_copies scale_name per_exposure labels n_events is_held_out "
+            "heterogeneity_removed",
             bootstrap=Key("bootstrap"),
             testing=Key("testing"),
         ),
     ),
     "bootstrap": (
         Bootstrap,
-        _keys("n_replicates refit confidence_level scores coefficients", failures=Key("failure")),
+        _keys(
+            "n_replicates refit confidence_level scores coefficients halves",
+            failures=Key("failure"),
+        ),
     ),
     "testing": (
         Testing,
@@ -56,11 +60,14 @@ SCHEMA: dict[str, tuple[type, dict[str, Key]]] = {
     "term": (
         TermResult,
         _keys(
-            "values counts n_missing statistics interval bands thresholds replicates",
+            "values counts n_missing statistics interval bands thresholds replicates observed",
             axes=Key("axis"),
         ),
     ),
-    "axis": (Axis, _keys("name kind points rug timezone has_missing middles group_rugs")),
+    "axis": (
+        Axis,
+        _keys("name kind points rug timezone has_missing middles group_rugs quartiles label"),
+    ),
     "null": (
         Draws,
         _keys(
