@@ -17,17 +17,14 @@ from alekit import Explainer
 
 
 def compare(label, model, X, peer=None):
-    engines = ("auto", "predict") if "linear" in label else ("auto", "predict", "trees")
+    engines = "auto", "predict", "additive" if "linear" in label else "trees"
     times = {
         e: best_time(lambda e=e: Explainer(model, X, engine=e).effects(), 0.7) for e in engines
     }
     row(
         label,
         Explainer(model, X).effects().engine,
-        *(
-            seconds(times[engine]) if engine in times else ""
-            for engine in ("auto", "trees", "predict")
-        ),
+        *(seconds(times[engine]) for engine in ("auto", engines[2], "predict")),
         f"{times['auto'] / min(times[engine] for engine in engines[1:]):.2f}",
         f"{peer() / times['auto']:.1f}x" if peer else "",
     )
@@ -83,7 +80,7 @@ def main():
     X, y = make_data(200)
     Explainer(fitted("LightGBM", X, y), X, engine="trees").effects()
     header(
-        "case", "auto took", "auto", "trees", "predict", "auto / best", "against the faster peer"
+        "case", "auto took", "auto", "shortcut", "predict", "auto / best", "against the faster peer"
     )
     sizes()
     kinds()

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from sksurv.util import Surv
 from alekit import Explainer, load
 
 TABLES = ("table", "statistics", "regions", "scores", "coefficients")
+TABLES_SINCE_2 = (*TABLES, "contrasts", "observed")
 # Exact arithmetic keeps the data, and so its fingerprint, the same on every machine.
 STEPS = np.arange(12)
 X = pd.DataFrame({"x": STEPS**2 / 4, "flag": STEPS % 2 == 1})
@@ -58,10 +60,27 @@ def others():
     }
 
 
-def tables_of(result):
+def tables_of(result, names=TABLES):
     """Return every table that the result has, as text with all digits."""
     found = {}
-    for name in TABLES:
+    for name in names:
         with contextlib.suppress(AttributeError, ValueError):
             found[name] = getattr(result, name)().to_csv(index=False, lineterminator="\n")
     return found
+
+
+def write(folder):
+    """Make the files of a new format version."""
+    folder.mkdir()
+    labelled = linear(labels={"x": "Dose"}, cluster=STEPS // 2)
+    split = pd.DataFrame({"x": np.arange(200.0), "side": np.arange(200) % 2})
+    results = others() | {
+        "effects": labelled.effects(bootstrap=9, p_values=True),
+        "noise": linear().null_distribution(method="noise", n_draws=9),
+        "checkpoint": checkpoint(folder / "checkpoint.alekit"),
+        "subgroups": Explainer(lambda d: d.x * d.side, split, n_bins=3).subgroups("x"),
+    }
+    for kind, result in results.items():
+        result.save(folder / f"{kind}.alekit")
+    tables = {kind: tables_of(result, TABLES_SINCE_2) for kind, result in results.items()}
+    (folder / "tables.json").write_text(json.dumps(tables, indent=1) + "\n")

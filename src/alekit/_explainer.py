@@ -112,8 +112,8 @@ class Explainer:
         `fit(X, y)` returns a newly fitted model, for models that alekit cannot refit itself.
         It is given those of `sample_weight`, `exposure`, `offset` and `cluster` that it has a
         parameter for. A pandas `X` keeps the rows' labels.
-    engine : {"auto", "trees", "predict"}
-        "auto" takes whichever is quicker. "trees" raises if the model cannot be walked.
+    engine : {"auto", "additive", "trees", "predict"}
+        "auto" takes the quickest that serves the model. Any other raises if it does not.
     n_jobs : int
         Threads for the tree walk, and workers for refits. -1 is all cores. It changes no result.
     progress : bool, optional
@@ -155,7 +155,7 @@ class Explainer:
         convention: Literal["rows", "r"] = "rows",
         labels: Mapping[Any, str] | None = None,
         fit: Callable[..., Any] | None = None,
-        engine: Literal["auto", "trees", "predict"] = "auto",
+        engine: Literal["auto", "additive", "trees", "predict"] = "auto",
         n_jobs: int = -1,
         progress: bool | None = None,
     ) -> None:
@@ -264,7 +264,7 @@ class Explainer:
         --------
         >>> explainer.effects()["Wind"]
         <Effect of Wind on predicted Ozone: 25 bins, from -35.71 to 25.35, ALED 9.202>
-        >>> explainer.effects(p_values=True).statistics().query("aled_p < 0.01").term.tolist()
+        >>> explainer.effects(p_values=True).statistics().query("aled_p < 0.001").term.tolist()
         ['Temp', 'Wind']
         """
         if not isinstance(p_values, bool | NullDistribution):

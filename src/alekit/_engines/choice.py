@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from alekit._engines import trees
+from alekit._engines import additive, trees
 from alekit._engines.job import Job
 from alekit._engines.plan import Engine, Unsupported
 from alekit._engines.predict import PredictEngine
@@ -22,6 +22,12 @@ class Shortcut(NamedTuple):
 
 # The first that serves is taken, and the predict engine serves any model.
 _SHORTCUTS = {
+    "additive": Shortcut(
+        additive.check_model,
+        additive.check_worth,
+        additive.make,
+        "the terms add up to the model's predict",
+    ),
     "trees": Shortcut(
         trees.reader_of, trees.check_worth, trees.make, "the walk matches the model's predict"
     ),
@@ -39,8 +45,10 @@ class Chosen:
 def choose_engine(wanted: str, job: Job) -> Chosen:
     reason = "engine='predict' was asked for"
     for name, shortcut in _candidates(wanted).items():
+        serves = False
         try:
             shortcut.check_model(job.predictor.adapter)
+            serves = True
             if wanted == "auto":
                 shortcut.check_worth(job)
             return Chosen(shortcut.make(job), name, shortcut.reason)
@@ -50,6 +58,8 @@ def choose_engine(wanted: str, job: Job) -> Chosen:
                     f"engine={name!r} cannot be used: {why}. Use engine='auto' or 'predict'."
                 ) from why
             reason = str(why)
+            if serves:
+                break
     return Chosen(PredictEngine(job.predictor, job.tick), "predict", reason)
 
 

@@ -40,7 +40,7 @@ class Effects(Mapping[Any, Effect]):
 
     @property
     def engine(self) -> str:
-        """The engine that ran: "trees" or "predict"."""
+        """The engine that ran: "additive", "trees" or "predict"."""
         return self._result.about.engine
 
     @property

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from alekit._engines.check import check_effects
+from alekit._engines.columns import grid_rows
 from alekit._engines.job import Job
 from alekit._engines.plan import Engine, Unsupported
 from alekit._engines.trees import costs
 from alekit._engines.trees.check import check_reading
-from alekit._engines.trees.columns import grid_rows
 from alekit._engines.trees.engine import TreeEngine
 from alekit._engines.trees.loading import load_kernel
 from alekit._engines.trees.readers import Reader, reader_for

@@ -8,10 +8,10 @@ import numpy as np
 from alekit._core.arrays import Array, spans
 from alekit._data.rows import Rows
 from alekit._data.table import Table
+from alekit._engines.columns import UNOWNED, Columns
 from alekit._engines.job import Job
 from alekit._engines.plan import Plan, Tick
-from alekit._engines.trees.columns import Columns
-from alekit._engines.trees.ensemble import UNOWNED, Ensemble, Reading
+from alekit._engines.trees.ensemble import Ensemble, Reading
 from alekit._engines.trees.walk import Slots, make_block, pack, walk
 from alekit._models.predictor import Predictor
 from alekit._support.threads import thread_map

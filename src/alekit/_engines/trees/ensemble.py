@@ -11,8 +11,6 @@ from alekit._core.arrays import Array
 # A value above a split's threshold goes right. Its rule says where NaN goes, or, from
 # FIRST_SET on, where in `sets` the categories that go right are.
 NAN_LEFT, NAN_RIGHT, FIRST_SET = 0, 1, 2
-# The owner of a column that no requested feature moves.
-UNOWNED = -1
 
 # A child below zero is ~(index of a leaf).
 SPLIT = np.dtype([("threshold", "f8"), ("column", "u4"), ("rule", "u4"), ("children", "i4", 2)])

@@ -10,8 +10,10 @@ from alekit._core.arrays import Array
 from alekit._data.containers import as_table
 from alekit._data.feature import Feature
 from alekit._data.table import Table, Variant
-from alekit._engines.trees.ensemble import UNOWNED
 from alekit._models.preprocessing import transform
+
+# The owner of a column that no requested feature moves.
+UNOWNED = -1
 
 
 def grid_rows(table: Table, features: Sequence[Feature]) -> Table:
