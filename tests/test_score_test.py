@@ -17,6 +17,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import alekit
 from alekit import Explainer
+from alekit._controls.span import Extended, Span
 
 
 def p_values(explainer, *features, **settings):
@@ -164,3 +165,21 @@ def test_any_small_table_gets_p_values_between_0_and_1(seed):
     explainer = Explainer(lambda d: d.a.fillna(0) * d.k + d.flag * d.twin + d.rare, X, y)
     for result in (explainer.effects(p_values=True), explainer.interactions(p_values=True)):
         assert result.statistics().aled_p.between(0, 1, "right").all()
+
+
+@pytest.mark.parametrize("has_factor", [False, True])
+def test_a_span_that_is_extended_is_the_span_of_all_its_columns(has_factor):
+    rng = np.random.default_rng(0)
+    columns, weights, clusters = rng.normal(size=(7, 90)), rng.random(90), np.arange(90) % 9
+    columns[5], factor = columns[0] - columns[1], rng.integers(4, size=90) if has_factor else None
+    whole, parts = (
+        Span(columns[:6], weights, factor),
+        Extended(Span(columns[:3], weights, factor), columns[3:6]),
+    )
+    [left] = whole.residuals(columns[6:])
+    assert_allclose(parts.residuals(columns[6:]), [left], atol=1e-10)
+    assert_allclose(parts.leverages, whole.leverages)
+    assert_allclose(
+        parts.cluster_leverages(left, clusters), whole.cluster_leverages(left, clusters)
+    )
+    assert parts.rank == whole.rank == 5 + (4 if has_factor else 1)

@@ -264,8 +264,8 @@ class Explainer:
         --------
         >>> explainer.effects()["Wind"]
         <Effect of Wind on predicted Ozone: 25 bins, from -35.71 to 25.35, ALED 9.202>
-        >>> explainer.effects(p_values=True).statistics().query("aled_p < 0.001").term.tolist()
-        ['Temp', 'Wind']
+        >>> explainer.effects(p_values=True).statistics().query("aled_p < 0.01").term.tolist()
+        ['Temp', 'Wind', 'Solar.R']
         """
         if not isinstance(p_values, bool | NullDistribution):
             raise TypeError(

@@ -9,7 +9,7 @@ import numpy as np
 from alekit._controls.boosting import cross_fitted, make_folds
 from alekit._controls.coded import Coded
 from alekit._controls.pool import Pool, chance_limit
-from alekit._controls.span import Span, standardised
+from alekit._controls.span import Extended, Span, standardised
 from alekit._core.arrays import Array, ratio
 
 _MOST_SELECTED = 40  # per target
@@ -25,6 +25,7 @@ class Controls:
     columns: Array  # (columns, rows), standardised
     factor: Array | None = None  # whose levels are all controls too
     products: frozenset[frozenset[str]] = frozenset()  # the pairs of features among the columns
+    base: tuple[Span, int] | None = None  # the span of so many first columns, if it is known
     _spans: list[Span] = field(default_factory=list, init=False)
 
     @classmethod
@@ -33,12 +34,19 @@ class Controls:
 
     def plus(self, columns: list[Array]) -> "Controls":
         extra = standardised(columns, self.columns.shape[1])
-        return replace(self, columns=np.vstack([self.columns, extra]))
+        base = (self._spans[0], len(self.columns)) if self._spans else self.base
+        return replace(self, columns=np.vstack([self.columns, extra]), base=base)
 
     def span(self, weights: Array) -> Span:
-        if not self._spans or self._spans[0].weights is not weights:
-            self._spans[:] = [Span(self.columns, weights, self.factor)]
-        return self._spans[0]
+        if self._spans and (known := self._spans[0]).weights is weights:
+            return known
+        base, count = self.base or (None, 0)
+        if base is not None and base.weights is weights and base.factor is self.factor:
+            found: Span = Extended(base, self.columns[count:])
+        else:
+            found = Span(self.columns, weights, self.factor)
+        self._spans[:] = [found]
+        return found
 
 
 class Others:

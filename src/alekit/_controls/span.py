@@ -14,7 +14,7 @@ class Span:
     """Arrays hold a column in each row: (columns, rows). Without a factor there is a constant."""
 
     def __init__(self, columns: Array, weights: Array, factor: Array | None) -> None:
-        self.weights, self._factor = weights, factor
+        self.weights, self.factor = weights, factor
         if factor is not None:
             self._level_weights = np.bincount(factor, weights)
         self._roots = np.sqrt(weights)
@@ -29,7 +29,7 @@ class Span:
 
     @property
     def rank(self) -> int:
-        n_levels = 1 if self._factor is None else np.count_nonzero(self._level_weights)
+        n_levels = 1 if self.factor is None else np.count_nonzero(self._level_weights)
         return len(self._whitener) + int(n_levels)
 
     def residuals(self, targets: Array) -> Array:
@@ -43,6 +43,7 @@ class Span:
         result: Array = self._whitener @ self._scaled
         return result
 
+    @cached_property
     def leverages(self) -> Array:
         """On many rows, all but the most extreme are taken to share the rest equally."""
         lengths = np.einsum("kn,kn->n", self._scaled, self._scaled)
@@ -51,7 +52,7 @@ class Span:
         exact = ((self._whitener @ self._scaled[:, extreme]) ** 2).sum(0)
         found = np.full(len(lengths), (len(self._whitener) - exact.sum()) / max(n_others, 1))
         found[extreme] = exact
-        totals = self.weights.sum() if self._factor is None else self._level_weights[self._factor]
+        totals = self.weights.sum() if self.factor is None else self._level_weights[self.factor]
         result: Array = found + self.weights / totals
         return result
 
@@ -61,23 +62,60 @@ class Span:
         This is Bell and McCaffrey's (2002) correction, taken along one direction.
         """
         scaled = direction * self._roots
-        inside = sum(np.bincount(clusters, column * scaled) ** 2 for column in self._orthonormal)
-        levels = np.zeros_like(clusters) if self._factor is None else self._factor
+        inside = self._inside(scaled, clusters)
+        levels = np.zeros_like(clusters) if self.factor is None else self.factor
         cells, cell = np.unique(clusters * (levels.max() + 1) + levels, return_inverse=True)
         cluster, level = np.divmod(cells, levels.max() + 1)
         in_cells = np.bincount(cell, scaled * self._roots) ** 2
         inside = inside + np.bincount(cluster, in_cells / np.bincount(levels, self.weights)[level])
         return ratio(inside, np.bincount(clusters, scaled**2))
 
+    def _inside(self, scaled: Array, clusters: Array) -> Array:
+        squares = (np.bincount(clusters, column * scaled) ** 2 for column in self._orthonormal)
+        return sum(squares, np.zeros(clusters.max() + 1))
+
     def _centred(self, columns: Array) -> Array:
-        if self._factor is None:
+        if self.factor is None:
             result: Array = columns - (columns @ self.weights / self.weights.sum())[:, None]
             return result
         centred = np.array(columns, float)
         for column in centred:
-            totals = np.bincount(self._factor, column * self.weights)
-            column -= ratio(totals, self._level_weights)[self._factor]
+            totals = np.bincount(self.factor, column * self.weights)
+            column -= ratio(totals, self._level_weights)[self.factor]
         return centred
+
+
+class Extended(Span):
+    """A span with a few more columns, which need only be made orthogonal to it."""
+
+    def __init__(self, base: Span, columns: Array) -> None:
+        self.weights, self.factor, self._base, self._roots = (
+            base.weights,
+            base.factor,
+            base,
+            base._roots,
+        )
+        self._scaled = base.residuals(columns) * self._roots
+        strengths, directions = np.linalg.eigh(self._scaled @ self._scaled.T)
+        kept = strengths > _RANK_TOLERANCE * self.weights.sum()
+        self._whitener = (directions[:, kept] / np.sqrt(strengths[kept])).T
+
+    @property
+    def rank(self) -> int:
+        return self._base.rank + len(self._whitener)
+
+    @cached_property
+    def leverages(self) -> Array:
+        result: Array = self._base.leverages + (self._orthonormal**2).sum(0)
+        return result
+
+    def cluster_leverages(self, direction: Array, clusters: Array) -> Array:
+        scaled = direction * self._roots
+        own = ratio(self._inside(scaled, clusters), np.bincount(clusters, scaled**2))
+        return np.asarray(self._base.cluster_leverages(direction, clusters) + own)
+
+    def _centred(self, columns: Array) -> Array:
+        return self._base.residuals(columns)
 
 
 def standardised(columns: list[Array], n_rows: int) -> Array:

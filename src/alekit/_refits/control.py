@@ -15,6 +15,8 @@ _ROWS_COMPARED = 5_000
 _ATTEMPTS = 4
 # As shares of the predictions' spread and of their size.
 _SOLVER_TOLERANCE, _ROUNDING = 1e-3, 1e-9
+# A fit that breaks a few ties at random often repeats itself, so a slight gap gets all the refits.
+_SLIGHT = 0.1
 # If the model is one more refit, its distance from a refit is like theirs from each other. The
 # largest of the three distances among three refits is rarely under half of such a distance.
 _FURTHER = 2.0
@@ -73,7 +75,8 @@ def _control_seconds(refitter: Refitter) -> float:
     start = time.perf_counter()
     refits = [refitted(control=True)]
     seconds, gap = time.perf_counter() - start, _distance(given, refits[0])
-    tolerance = _SOLVER_TOLERANCE * _distance(given, np.nanmean(given, 0))
+    spread = _distance(given, np.nanmean(given, 0))
+    tolerance = _SOLVER_TOLERANCE * spread
     if gap <= tolerance + _ROUNDING * np.nanmax(np.abs(given)):
         return seconds
     refits += [refitted(control=False) for _ in range(_FEWEST_REFITS - 2)]
@@ -86,7 +89,7 @@ def _control_seconds(refitter: Refitter) -> float:
         most_excess = np.interp(len(refits), *limits)
         if gap <= allowed and not _excess_error(given, refits, y) > most_excess:
             return seconds
-        if is_last or gap > 3 * allowed:
+        if is_last or gap > max(3 * allowed, _SLIGHT * spread):
             break
     why = f"their predictions differ by {gap:.3g} (root mean square), and refits' by {own:.3g}"
     raise ValueError(

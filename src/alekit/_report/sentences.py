@@ -72,7 +72,7 @@ def contrast_sentence(effect: TermResult, series: Series | None = None) -> str:
     counts = effect.counts.sum(0)
     least = min(_WORTH_QUOTING * counts.sum(), np.sort(counts)[-2:].min())
     pairs = [
-        p for p in point_pairs(effect) if axis.kind == "bins" or p[1].weights @ counts >= least
+        p for p in point_pairs(effect) if axis.kind == "bins" or counts[p[1].nodes].sum() >= least
     ]
     if not (found := [contrast(effect, *pair) for pair in pairs]):
         return ""

@@ -22,7 +22,13 @@ from alekit._support.checks import as_list, check_choice, unknown
 class Point:
     value: Any
     text: str
-    weights: Array  # of the nodes, whose weighted sum is the curve there
+    nodes: Array  # one, or the two that it lies between
+    shares: Array
+
+    def on(self, curves: Array) -> Array:
+        """Return the value here of curves (..., nodes, outputs)."""
+        result: Array = self.shares @ curves[..., self.nodes, :]
+        return result
 
 
 @dataclass(frozen=True)
@@ -67,12 +73,10 @@ def find_contrasts(
 
 
 def contrast(term: TermResult, start: Point, end: Point, is_ratio: bool = False) -> Contrast:
-    weights = end.weights - start.weights
-    used = np.flatnonzero(weights)
     numbers = np.full((3, len(term.values), term.values.shape[-1]), np.nan)
-    numbers[0] = weights[used] @ term.values[:, used]
+    numbers[0] = end.on(term.values) - start.on(term.values)
     if term.replicates is not None and term.about.bootstrap is not None:
-        replicates = weights[used] @ term.replicates[:, :, used]
+        replicates = end.on(term.replicates) - start.on(term.replicates)
         numbers[1:] = percentile_interval(replicates, term.about.bootstrap.confidence_level)
     return Contrast(term, start, end, np.exp(numbers) if is_ratio else numbers)
 
@@ -90,14 +94,10 @@ def point_pairs(
             low, high = _quartiles(term)
             yield point(axis, low), point(axis, high)
     elif len(axis.points):
-        commonest = int(term.at_cells(term.counts).sum(0).argmax())
-        base = _node(axis, commonest) if reference is None else point(axis, reference)
-        ends = (
-            [point(axis, value) for value in _quartiles(term)]
-            if axis.kind == "bins"
-            else [_node(axis, index) for index in range(len(axis.points) + axis.has_missing)]
-        )
-        yield from ((base, end) for end in ends if (end.weights != base.weights).any())
+        nodes, commonest = _nodes(axis), int(term.at_cells(term.counts).sum(0).argmax())
+        base = nodes[commonest] if reference is None else point(axis, reference)
+        ends = [point(axis, value) for value in _quartiles(term)] if axis.kind == "bins" else nodes
+        yield from ((base, end) for end in ends if end.value != base.value)
 
 
 def _quartiles(term: TermResult) -> Array:
@@ -115,24 +115,21 @@ def _quartiles(term: TermResult) -> Array:
     return np.sort(np.append(quartiles[:1], rest[len(rest) // 2]))
 
 
-def _node(axis: Axis, index: int) -> Point:
-    weights = np.zeros(len(axis.points) + axis.has_missing)
-    weights[index] = 1
-    if index == len(axis.points):
-        return Point(axis.missing_text, axis.missing_text, weights)
-    return Point(
-        pd.Index(axis.points, tupleize_cols=False).tolist()[index], axis.texts[index], weights
-    )
+def _nodes(axis: Axis) -> list[Point]:
+    missing = [axis.missing_text] * axis.has_missing
+    values = pd.Index(axis.points, tupleize_cols=False).tolist() + missing
+    pairs = enumerate(zip(values, axis.texts + missing, strict=True))
+    return [Point(value, text, np.array([index]), np.ones(1)) for index, (value, text) in pairs]
 
 
 def point(axis: Axis, value: Any) -> Point:
     """Return a level, or a place on the line between two grid points."""
     if axis.has_missing and isinstance(value, str) and value == axis.missing_text:
-        return _node(axis, len(axis.points))
+        return _nodes(axis)[-1]
     if axis.kind == "levels":
         for known, key in ((axis.points.tolist(), value), (axis.texts, str(value))):
             if key in known:
-                return _node(axis, known.index(key))
+                return _nodes(axis)[known.index(key)]
         raise ValueError(unknown(axis.name, value, axis.texts, "level"))
     own = _like_points(axis, value)
     if not axis.points[0] <= own[0] <= axis.points[-1]:
@@ -140,8 +137,9 @@ def point(axis: Axis, value: Any) -> Point:
             f"{axis.name} = {value} lies outside the data, which run from {axis.texts[0]} to "
             f"{axis.texts[-1]}. Choose a value within them."
         )
-    weights = np.append(line_weights(axis.points, own), [0] * axis.has_missing)
-    return Point(pd.Index(own).tolist()[0], as_texts(own, axis.timezone)[0], weights)
+    [weights] = line_weights(axis.points, own)
+    nodes = np.flatnonzero(weights)
+    return Point(pd.Index(own).tolist()[0], as_texts(own, axis.timezone)[0], nodes, weights[nodes])
 
 
 def _like_points(axis: Axis, value: Any) -> Array:

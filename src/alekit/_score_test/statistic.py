@@ -32,7 +32,7 @@ class Scores:
         self._information = (left * span.weights) @ left.T / span.weights.sum()
         self._score, parts = left @ weighted, left * weighted
         if clusters is None:
-            leverages = np.broadcast_to(span.leverages(), parts.shape)
+            leverages = np.broadcast_to(span.leverages, parts.shape)
         else:
             parts = np.array([np.bincount(clusters, column) for column in parts])
             leverages = np.array([span.cluster_leverages(column, clusters) for column in left])

@@ -10,6 +10,7 @@ from alekit._data.rows import Rows
 from alekit._score_test import bases
 from alekit._score_test.outcome import Fit, Outcome
 from alekit._score_test.statistic import Scores
+from alekit._support.threads import Once
 
 # Boosted controls cost most of the time. They are there to undo false findings, so a term that
 # is plainly no finding does without them.
@@ -34,8 +35,7 @@ class Tester:
         self._others, self._clusters = Others(features, weights, rows.clusters), rows.clusters
         # Under other links an offset gets a coefficient of its own, which is right on any scale.
         self._fixed = [] if rows.offset is None else [rows.offset]
-        self._fits: dict[Outcome, tuple[Controls, Fit]] = {}
-        self._predictions: dict[tuple[Outcome | None, str], Array] = {}
+        self._once = Once()
 
     def feature(self, name: str, outcome: Outcome, effect: Array) -> Verdict:
         """`effect` is the model's curve at each row."""
@@ -80,16 +80,17 @@ class Tester:
         sides = outcome.target, basis.columns[:1]
         controls = others.with_factors(controls, sides, (), outcome.room)
 
-        def boosted() -> list[Array]:
+        def further() -> list[Array]:
+            curves, fit = (
+                [*bases.curves(first), *bases.curves(second)],
+                self._fit(outcome, controls),
+            )
+            if not curves or not self._may_confound(curves, basis.columns[0], outcome, fit):
+                curves = []
             # A prediction without one of the two cannot hold their interaction.
-            return [self._boosted(outcome, *outcome.target, name) for name in names]
+            return curves + [self._boosted(outcome, *outcome.target, name) for name in names]
 
-        fit = self._fit(outcome, controls)
-        curves = [*bases.curves(first), *bases.curves(second)]
-        if curves and self._may_confound(curves, basis.columns[0], outcome, fit):
-            controls = controls.plus(curves)
-            fit = outcome.fit(controls, fit)
-        return self._verdict(basis, effect, outcome, controls, boosted, fit)
+        return self._verdict(basis, effect, outcome, controls, further)
 
     def _may_confound(
         self, curves: list[Array], product: Array, outcome: Outcome, fit: Fit
@@ -108,25 +109,26 @@ class Tester:
         effect: Array,
         outcome: Outcome,
         controls: Controls,
-        boosted: Callable[[], list[Array]],
-        fit: Fit | None = None,
+        further: Callable[[], list[Array]],
     ) -> Verdict:
         def given(fit: Fit) -> Verdict:
             scores = Scores([*basis.columns, effect], outcome, fit, self._clusters)
             along = scores.one_sided(len(basis.columns))
             return Verdict(scores.combined(basis.tests), along, 1 - scores.left_of(0))
 
-        plain = given(fit := fit or self._fit(outcome, controls))
+        plain = given(fit := self._fit(outcome, controls))
         if plain.of_data > _PLAINLY_NOTHING:
             return plain
-        return given(outcome.fit(controls.plus(boosted()), fit))
+        return given(outcome.fit(controls.plus(further()), fit))
 
     def _of_outcome(self, outcome: Outcome) -> tuple[Controls, Fit]:
         """Return what predicts the outcome among all features, and the fit that others start at."""
-        if outcome not in self._fits:
+
+        def fitted() -> tuple[Controls, Fit]:
             controls = self._chosen_for(outcome, ())
-            self._fits[outcome] = controls, outcome.fit(controls)
-        return self._fits[outcome]
+            return controls, outcome.fit(controls)
+
+        return self._once.get(outcome, fitted)
 
     def _chosen_for(self, outcome: Outcome, not_together: Collection[str]) -> Controls:
         others, target, room = self._others, outcome.target, outcome.room
@@ -143,6 +145,6 @@ class Tester:
     def _boosted(
         self, outcome: Outcome | None, target: Array, without: str, role: str = "y"
     ) -> Array:
-        if (key := (outcome, role + without)) not in self._predictions:
-            self._predictions[key] = self._others.boosted(target, {without})
-        return self._predictions[key]
+        return self._once.get(
+            (outcome, role, without), lambda: self._others.boosted(target, {without})
+        )

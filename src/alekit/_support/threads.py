@@ -91,6 +91,21 @@ def quiet() -> Iterator[None]:
         yield
 
 
+class Once:
+    """Keeps results by key. A thread waits for one that another thread is making."""
+
+    def __init__(self) -> None:
+        self._locks: dict[Any, threading.Lock] = {}
+        self._results: dict[Any, Any] = {}
+
+    def get(self, key: Any, make: Callable[[], R]) -> R:
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._results:
+                self._results[key] = make()
+        result: R = self._results[key]
+        return result
+
+
 def is_local(backend: Any) -> bool:
     return type(backend).__module__ == "joblib._parallel_backends"
 
