@@ -65,7 +65,10 @@ def tables_of(result, names=TABLES):
     found = {}
     for name in names:
         with contextlib.suppress(AttributeError, ValueError):
-            found[name] = getattr(result, name)().to_csv(index=False, lineterminator="\n")
+            # Contrasts are computed from what is stored, so their last bits may vary by machine.
+            digits = "%.9g" if name == "contrasts" else None
+            table = getattr(result, name)()
+            found[name] = table.to_csv(index=False, lineterminator="\n", float_format=digits)
     return found
 
 
