@@ -10,13 +10,13 @@ from alekit._core.arrays import Array
 from alekit._data.containers import with_codes
 from alekit._data.rows import Rows
 from alekit._engines.check import check_effects
-from alekit._engines.columns import Columns, grid_rows
+from alekit._engines.columns import Columns, check_column_wise, grid_rows
 from alekit._engines.job import Job
 from alekit._engines.plan import Engine, Plan, Unsupported
 from alekit._engines.predict import PredictEngine
 from alekit._models.adapter import Adapter
 from alekit._models.links import INVERSES
-from alekit._models.preprocessing import mixing_step, transform
+from alekit._models.preprocessing import transform
 from alekit._models.scale import link_of
 from alekit._support.threads import one_thread
 
@@ -30,8 +30,7 @@ def check_model(adapter: Adapter) -> None:
     steps, final = adapter.unwrapped()
     if not type(final).__module__.startswith(_LINEAR) or not hasattr(final, "coef_"):
         raise Unsupported(f"{type(final).__name__} is not a linear model that alekit can read")
-    if (step := mixing_step(steps)) is not None:
-        raise Unsupported(f"{type(step).__name__} is not known to treat columns one by one")
+    check_column_wise(steps)
 
 
 def check_worth(job: Job) -> None:

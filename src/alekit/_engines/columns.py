@@ -10,10 +10,16 @@ from alekit._core.arrays import Array
 from alekit._data.containers import as_table
 from alekit._data.feature import Feature
 from alekit._data.table import Table, Variant
-from alekit._models.preprocessing import transform
+from alekit._engines.plan import Unsupported
+from alekit._models.preprocessing import mixing_step, transform
 
 # The owner of a column that no requested feature moves.
 UNOWNED = -1
+
+
+def check_column_wise(steps: Sequence[Any]) -> None:
+    if (step := mixing_step(steps)) is not None:
+        raise Unsupported(f"{type(step).__name__} is not known to treat columns one by one")
 
 
 def grid_rows(table: Table, features: Sequence[Feature]) -> Table:

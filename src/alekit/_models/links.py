@@ -7,10 +7,19 @@ import numpy as np
 from alekit._core.arrays import Array
 
 
-def _softmax(raw: Array) -> Array:
-    powers = np.exp(raw - raw.max(-1, keepdims=True))
-    result: Array = powers / powers.sum(-1, keepdims=True)
-    return result
+def sigmoid(margin: Array) -> Array:
+    result: Array = np.exp(-np.maximum(margin, -700))
+    result += 1
+    return np.reciprocal(result, out=result)
+
+
+def softmax(margin: Array) -> Array:
+    # With the classes first, each step runs over long vectors instead of short ones.
+    result = np.moveaxis(margin, -1, 0).copy()
+    result -= result.max(0)
+    np.exp(result, out=result)
+    result /= result.sum(0)
+    return np.moveaxis(result, 0, -1)
 
 
 def _normal(raw: Array) -> Array:
@@ -22,8 +31,8 @@ def _normal(raw: Array) -> Array:
 INVERSES: dict[str, Callable[[Array], Array]] = {
     "identity": np.asarray,
     "log": np.exp,
-    "logit": lambda raw: 0.5 + 0.5 * np.tanh(raw / 2),
-    "softmax": _softmax,
+    "logit": sigmoid,
+    "softmax": softmax,
     "probit": _normal,
     "cloglog": lambda raw: -np.expm1(-np.exp(raw)),
     "inverse": np.reciprocal,

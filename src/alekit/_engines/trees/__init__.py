@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from alekit._engines.check import check_effects
-from alekit._engines.columns import grid_rows
+from alekit._engines.columns import check_column_wise, grid_rows
 from alekit._engines.job import Job
 from alekit._engines.plan import Engine, Unsupported
 from alekit._engines.trees import costs
@@ -12,15 +12,14 @@ from alekit._engines.trees.engine import TreeEngine
 from alekit._engines.trees.loading import load_kernel
 from alekit._engines.trees.readers import Reader, reader_for
 from alekit._models.adapter import Adapter
-from alekit._models.preprocessing import mixing_step, transform
+from alekit._models.preprocessing import transform
 from alekit._support.threads import one_thread
 
 
 def reader_of(adapter: Adapter) -> Reader:
     steps, estimator = adapter.unwrapped()
     reader = reader_for(estimator)
-    if (step := mixing_step(steps)) is not None:
-        raise Unsupported(f"{type(step).__name__} is not known to treat columns one by one")
+    check_column_wise(steps)
     return reader
 
 

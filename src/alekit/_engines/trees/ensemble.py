@@ -84,21 +84,6 @@ class Ensemble(NamedTuple):
     first_outputs: Array
 
 
-def sigmoid(margin: Array) -> Array:
-    result: Array = np.exp(-np.maximum(margin, -700))
-    result += 1
-    return np.reciprocal(result, out=result)
-
-
-def softmax(margin: Array) -> Array:
-    # With the classes first, each step runs over long vectors instead of short ones.
-    result = np.moveaxis(margin, -1, 0).copy()
-    result -= result.max(0)
-    np.exp(result, out=result)
-    result /= result.sum(0)
-    return np.moveaxis(result, 0, -1)
-
-
 def join_trees(children: Array, sizes: Array) -> tuple[Array, Array]:
     """Turn child indices within each tree into indices over all trees; also return the roots."""
     roots = np.cumsum(sizes) - sizes

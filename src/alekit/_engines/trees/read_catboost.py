@@ -10,7 +10,8 @@ import numpy as np
 from alekit._core.arrays import Array
 from alekit._data.containers import with_codes
 from alekit._engines.plan import Unsupported
-from alekit._engines.trees.ensemble import Link, Nodes, Reading, Size, sigmoid, softmax
+from alekit._engines.trees.ensemble import Link, Nodes, Reading, Size
+from alekit._models.links import sigmoid, softmax
 from alekit._models.predictor import Predictor
 
 _ROOT = np.zeros(1, np.intp)

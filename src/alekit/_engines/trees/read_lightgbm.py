@@ -9,16 +9,9 @@ import numpy as np
 from alekit._core.arrays import Array
 from alekit._data.containers import with_codes
 from alekit._engines.plan import Unsupported
-from alekit._engines.trees.ensemble import (
-    CategorySets,
-    Link,
-    Nodes,
-    Reading,
-    Size,
-    sigmoid,
-    softmax,
-)
+from alekit._engines.trees.ensemble import CategorySets, Link, Nodes, Reading, Size
 from alekit._models.boosters import lightgbm_categories, native_booster
+from alekit._models.links import sigmoid, softmax
 from alekit._models.predictor import Predictor
 
 # The bits of `decision_type`, and the size below which LightGBM takes a value for zero.

@@ -7,16 +7,8 @@ import numpy as np
 
 from alekit._core.arrays import Array
 from alekit._engines.plan import Unsupported
-from alekit._engines.trees.ensemble import (
-    CategorySets,
-    Link,
-    Nodes,
-    Reading,
-    Size,
-    join_trees,
-    sigmoid,
-    softmax,
-)
+from alekit._engines.trees.ensemble import CategorySets, Link, Nodes, Reading, Size, join_trees
+from alekit._models.links import sigmoid, softmax
 from alekit._models.predictor import Predictor
 from alekit._models.survival import mean_survival, time_columns
 

@@ -9,22 +9,14 @@ import numpy as np
 from alekit._core.arrays import Array
 from alekit._data.containers import as_table, with_codes
 from alekit._engines.plan import Unsupported
-from alekit._engines.trees.ensemble import (
-    CategorySets,
-    Link,
-    Nodes,
-    Reading,
-    Size,
-    join_trees,
-    sigmoid,
-    softmax,
-)
+from alekit._engines.trees.ensemble import CategorySets, Link, Nodes, Reading, Size, join_trees
 from alekit._models.boosters import (
     native_booster,
     xgboost_categories,
     xgboost_learner,
     xgboost_trees,
 )
+from alekit._models.links import sigmoid, softmax
 from alekit._models.predictor import Predictor
 
 # Per objective: the link, and what turns the stored `base_score` into a margin.
