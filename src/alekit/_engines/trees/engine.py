@@ -20,7 +20,7 @@ _MATRIX_CELLS = 2**22
 _CHANGE_VALUES = 2**22
 # A walk is quickest on cells that fit the cache, as long as each split still sees some rows.
 _CACHED_CELLS, _FEWEST_ROWS, _MOST_CELLS = 2**17, 1_000, 2**20
-_ROWS_FOR_SMALL_TREES = 2_500
+_ROWS_FOR_SMALL_TREES = 1_000
 _STEPS_WORTH_THREADS = 50_000
 
 

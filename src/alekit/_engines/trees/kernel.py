@@ -14,9 +14,10 @@ with a pinned down to 2 or up to 6, and b pinned down to 5 or up to 9:
 
 Pins a=6 and b=5 never leave the row's way, and cost nothing. So for each tree:
 
-1. `_route_rows` sends all rows to their own leaves, and starts a path where a pin first diverges.
-2. `_follow_paths` takes those paths to their leaves. For pairs, it starts a further path where a
-   pin of another feature diverges from one of them (b=5 from a=2), and then follows these too.
+1. `_sweep` takes all rows through the top of the tree, up to where a pin may diverge.
+2. `_follow_paths` takes them on to their leaves, and starts a path where a pin first diverges. It
+   then follows those paths. For pairs, it starts a further path where a pin of another feature
+   diverges from one of them (b=5 from a=2), and follows these too.
 3. `_add_leaves` adds up the changes. With f(p) the leaf under pin p, a pin's change is f(p) - f().
    If p diverges before q, the pair's change is [f(p, q) - f(p)] - [f(q) - f()], and each bracket
    is zero unless its path exists: for a=2 with b=9, that is 0 - (40 - 30).
@@ -35,16 +36,14 @@ from alekit._engines.trees.compiling import bundle, dense, entry, inlined, step,
 from alekit._engines.trees.ensemble import FIRST_SET, NAN_RIGHT, SPLIT, Ensemble
 
 u64: Any = np.uint64
-NONE, NO_ROOM = -1, -1
-PATHS_AT_ONCE = 256
+i32: Any = np.int32
+NONE, NO_ROOM, NO_FEATURE = -1, -1, 2**32 - 1
+_PASSES = 31
 
 # The feature that moves a column, and its pins: from `first` up to `stop`.
 OWNER = np.dtype([("feature", "u4"), ("first", "u4"), ("stop", "u4")])
-# Rounded to 32 bits. NaN if the row has a missing value, as no comparison then holds.
-RANGE = np.dtype([("lowest", "f4"), ("highest", "f4")])
 PATH = np.dtype(
     [
-        ("row", "u4"),
         ("pin", "u4"),
         ("feature", "u4"),
         ("at", "u4"),  # where in `values` the pin puts the row
@@ -56,11 +55,14 @@ PATH = np.dtype(
     ],
     align=True,
 )
+TRIAL = np.dtype([("parent", "u4"), ("feature", "u4"), ("at", "u4"), ("node", "i4")])
 
 
 class Block(NamedTuple):
     values: Array  # (columns, rows and then grid points)
-    ranges: Array  # (columns, rows): the RANGE of a row's own and pinned values
+    # (columns, 2, rows): the lowest and highest of a row's own and pinned values, in 32 bits.
+    # They are NaN if the row has a missing value, as no comparison then holds.
+    ranges: Array
     owners: Array  # (columns,) OWNER
     pinned: Array  # (pins, rows): where in `values` the pin puts the row
 
@@ -75,11 +77,16 @@ class Totals(NamedTuple):
 class Scratch(NamedTuple):
     paths: Array  # PATH; the first are the rows' own
     nodes: Array  # where each path is
-    lists: Array  # of rows or paths
-    stack: Array
+    rows: Array  # and whose it is
+    active: Array  # the paths that are not at a leaf yet
+    marks: Array  # for each of them, the split that its row's range spans, or NONE
+    trials: Array  # TRIAL
+    pins: Array  # for each trial, the pin if it diverges, or NONE
+    kept: Array
+    top: Array  # the nodes that a sweep has reached
 
 
-_BLOCK = bundle(Block, dense("f8", 2), dense(RANGE, 2), dense(OWNER), dense("u4", 2))
+_BLOCK = bundle(Block, dense("f8", 2), dense("f4", 3), dense(OWNER), dense("u4", 2))
 
 
 @inlined
@@ -96,101 +103,71 @@ def _goes_right(value: float, split: Any, sets: Array) -> Any:
 
 
 @inlined
-def _branch_off(
-    split: Any, is_right: Any, origin: Any, sets: Array, block: Block, scratch: Scratch, count: Any
-) -> Any:
-    """Start a path for each pin that first leaves the path `origin` here. Return the new count."""
-    paths, column = scratch.paths, split["column"]
-    parent, owner = paths[origin], block.owners[column]
-    row = parent["row"]
-    # Written as `for`, this short loop would be unrolled, and slower.
-    pin = u64(owner["first"])
-    while pin < u64(owner["stop"]):
-        at = block.pinned[pin, row]
-        value = block.values[column, at]
-        latest, seen, bit = parent["latest"], parent["seen"], u64(1) << (pin & u64(63))
-        is_first = seen & bit == u64(0)
-        if len(block.pinned) > 64 and not is_first:
-            before = latest
-            while before >= 0 and paths[before]["pin"] != pin:
-                before = paths[before]["earlier"]
-            is_first = before < 0
-        starts = u64(is_first) & (u64(_goes_right(value, split, sets)) ^ u64(is_right))
-        path, scratch.nodes[count] = paths[count], split["children"][u64(not is_right)]
-        path["row"], path["pin"], path["parent"] = row, pin, origin
-        path["feature"], path["at"] = owner["feature"], at
-        path["earlier"], path["latest"], path["seen"] = latest, latest, seen
-        parent["latest"] = latest ^ ((np.int64(count) ^ latest) & -np.int64(starts))
-        parent["seen"] = seen | starts << (pin & u64(63))
-        count += starts
-        pin += u64(1)
-    return count
+def _has_left(paths: Array, path: Any, pin: Any, n_pins: int) -> Any:
+    """Tell whether the pin has diverged from this path before."""
+    may_have = path["seen"] >> (pin & u64(63)) & u64(1) != u64(0)
+    if n_pins <= 64 or not may_have:
+        return may_have
+    before = path["latest"]
+    while before >= 0 and paths[before]["pin"] != pin:
+        before = paths[before]["earlier"]
+    return before >= 0
 
 
 @inlined
-def _rounded_threshold(split: Any) -> Any:
-    return np.float32(split["threshold"] if split["rule"] < FIRST_SET else np.nan)
-
-
-@inlined
-def _sieve(ranges: Array, split: Any, rows: Array, span: Any, low: Any, unsure: Any) -> Any:
-    """Sort out the rows whose whole range lies on one side, which is nearly all of them.
-
-    Return where the lists of left, right and unsure rows go on.
-    """
-    threshold = _rounded_threshold(split)
-    high = low + span[1] - span[0] - u64(1)
-    for index in range(span[0], span[1]):
-        row = rows[index]
-        is_left = u64(ranges[row]["highest"] < threshold)
-        is_right = u64(ranges[row]["lowest"] > threshold)
-        rows[low] = rows[high] = rows[unsure] = row
-        low += is_left
-        high -= is_right
-        unsure += u64(1) - is_left - is_right
-    return low, high, unsure
+def _kept(marks: Array, count: Any, out: Array) -> Any:
+    """List the places of the marks that are not NONE, and return how many there are."""
+    n_kept = u64(0)
+    for place in range(count):
+        out[n_kept] = place
+        n_kept += u64(marks[place] != NONE)
+    return n_kept
 
 
 @step
-def _route_rows(splits: Array, sets: Array, root: int, block: Block, scratch: Scratch) -> Any:
-    """Send every row to its own leaf. Return the number of paths, or NO_ROOM.
+def _warm(splits: Array, leaves: Array, tree: int, start: int, stop: int) -> Any:
+    """Read a tree from end to end, which brings it into the cache far sooner than its paths do."""
+    total = 0.0
+    for node in range(u64(max(start, 0)), u64(max(stop, 0)), u64(2)):
+        total += splits[node]["column"] + leaves[min(node + u64(tree), u64(len(leaves) - 1)), 0]
+    return total > 0
 
-    A node's rows are a span in one of the first two thirds of `rows`. Its children's go to the
-    same span of the other, the left child's from the front and the right child's from the back.
+
+@step
+def _sweep(splits: Array, root: int, block: Block, scratch: Scratch) -> None:
+    """Take all rows through the top of a tree, as far as their whole range goes one way.
+
+    A pass over all rows per split is vectorised, and so beats a step per row while splits are few.
     """
-    n_rows, rows, stack = block.ranges.shape[1], scratch.lists, scratch.stack
-    for row in range(u64(n_rows)):
-        rows[row] = row
-    stack[0, 0], stack[0, 1], stack[0, 2] = root, 0, n_rows
-    top, n_paths, first_unsure = u64(1), u64(n_rows), u64(2 * n_rows)
-    while top:
-        top -= u64(1)
-        node, start, length = stack[top, 0], stack[top, 1], stack[top, 2]
-        span = u64(start), u64(start + length)
-        if node < 0:
-            for index in range(span[0], span[1]):
-                scratch.nodes[rows[index]] = node
+    spots, top = scratch.nodes[: block.ranges.shape[2]], scratch.top
+    for row in range(u64(len(spots))):
+        spots[row] = 0
+    top[0], first, count, n_passes = root, 0, 1, 0
+    while first < count and n_passes < _PASSES:
+        if top[first] < 0:
+            first += 1
             continue
-        split, target = splits[u64(node)], start + n_rows if start < n_rows else start - n_rows
-        column = split["column"]
-        low, high, unsure = _sieve(
-            block.ranges[column], split, rows, span, u64(target), first_unsure
-        )
-        n_pins = u64(block.owners[column]["stop"] - block.owners[column]["first"])
-        if n_paths + (unsure - first_unsure) * n_pins >= u64(len(scratch.paths)):
-            return NO_ROOM
-        for index in range(first_unsure, unsure):
-            row = rows[index]
-            is_right = _goes_right(block.values[column, row], split, sets)
-            rows[low] = rows[high] = row
-            low += u64(not is_right)
-            high -= u64(is_right)
-            n_paths = _branch_off(split, is_right, u64(row), sets, block, scratch, n_paths)
-        n_left = np.int64(low) - target
-        for side, first, size in ((1, target + n_left, length - n_left), (0, target, n_left)):
-            stack[top, 0], stack[top, 1], stack[top, 2] = split["children"][side], first, size
-            top += u64(size > 0)
-    return np.int64(n_paths)
+        split, stop, end = splits[top[first]], first, count
+        # Neighbours that split alike, as in CatBoost's symmetric trees, share a pass.
+        while stop < end and top[stop] >= 0 and count + 2 <= len(top):
+            other = splits[top[stop]]
+            if stop > first and not (
+                other["column"] == split["column"] and other["threshold"] == split["threshold"]
+            ):
+                break
+            top[count], top[count + 1] = other["children"][0], other["children"][1]
+            stop, count = stop + 1, count + 2
+        lowest, highest = block.ranges[split["column"], 0], block.ranges[split["column"], 1]
+        threshold = np.float32(split["threshold"])
+        for row in range(u64(len(spots))):
+            spot, is_right = spots[row], lowest[row] > threshold
+            moves = (np.uint32(spot - first) < np.uint32(stop - first)) & (
+                is_right | (highest[row] < threshold)
+            )
+            spots[row] = i32(i32(end - 2 * first) + spot + spot + is_right) if moves else spot
+        first, n_passes = stop, n_passes + 1
+    for row in range(u64(len(spots))):
+        spots[row] = top[np.uint32(spots[row])]
 
 
 @inlined
@@ -200,49 +177,101 @@ def _under_pin(path: Any, feature: Any, otherwise: Any) -> Any:
 
 
 @inlined
-def _is_unsure(span: Any, split: Any) -> Any:
-    threshold = _rounded_threshold(split)
-    return not ((span["highest"] < threshold) | (span["lowest"] > threshold))
+def _step(splits: Array, n_active: Any, ranges: Array, scratch: Scratch) -> Any:
+    """Move each active path on by one split. Return for how many that was only a guess."""
+    for slot in range(n_active):
+        number = scratch.active[slot]
+        node, row = scratch.nodes[number], scratch.rows[number]
+        split = splits[u64(node)]
+        column, threshold = split["column"], np.float32(split["threshold"])
+        is_right, is_left = ranges[column, 0, row] > threshold, ranges[column, 1, row] < threshold
+        scratch.nodes[number] = split["children"][u64(is_right)]
+        scratch.marks[slot] = node | -i32(is_left | is_right)
+    return _kept(scratch.marks, n_active, scratch.kept)
+
+
+@inlined
+def _settle(
+    splits: Array,
+    sets: Array,
+    n_unsure: Any,
+    depth: int,
+    branch: bool,
+    block: Block,
+    scratch: Scratch,
+) -> Any:
+    """Put the guesses right, and try each pin at these splits. Return the number of trials."""
+    paths, n_trials = scratch.paths, u64(0)
+    for index in range(n_unsure):
+        slot = scratch.kept[index]
+        number, split = scratch.active[slot], splits[u64(scratch.marks[slot])]
+        path, row, column = paths[number], u64(scratch.rows[number]), split["column"]
+        owner, at = block.owners[column], row
+        if depth > 0:
+            at = _under_pin(path, owner["feature"], at)
+        if depth > 1:
+            at = _under_pin(paths[path["parent"]], owner["feature"], at)
+        is_right = _goes_right(block.values[column, at], split, sets)
+        scratch.nodes[number] = split["children"][u64(is_right)]
+        # Written as `for`, this short loop would be unrolled, and slower.
+        pin = u64(owner["first"])
+        while branch and pin < u64(owner["stop"]) and path["feature"] != owner["feature"]:
+            trial, at = scratch.trials[n_trials], u64(block.pinned[pin, row])
+            differs = _goes_right(block.values[column, at], split, sets) != is_right
+            starts = differs & (not _has_left(paths, path, pin, len(block.pinned)))
+            trial["parent"], trial["feature"], trial["at"] = number, owner["feature"], at
+            trial["node"] = split["children"][u64(not is_right)]
+            scratch.pins[n_trials] = i32(pin) | -i32(not starts)
+            pin, n_trials = pin + u64(1), n_trials + u64(1)
+    return n_trials
+
+
+@inlined
+def _start_paths(n_new: Any, n_paths: Any, scratch: Scratch) -> None:
+    for index in range(n_new):
+        number, place = n_paths + index, scratch.kept[index]
+        trial, pin = scratch.trials[place], u64(scratch.pins[place])
+        path, parent = scratch.paths[number], scratch.paths[trial["parent"]]
+        scratch.nodes[number], scratch.rows[number] = trial["node"], scratch.rows[trial["parent"]]
+        path["pin"], path["parent"] = pin, trial["parent"]
+        path["feature"], path["at"] = trial["feature"], trial["at"]
+        path["earlier"] = path["latest"] = parent["latest"]
+        path["seen"] = parent["seen"]
+        parent["latest"], parent["seen"] = number, parent["seen"] | u64(1) << (pin & u64(63))
 
 
 @step
 def _follow_paths(
-    splits: Array, sets: Array, start: int, stop: int, branch: bool, block: Block, scratch: Scratch
+    splits: Array,
+    sets: Array,
+    start: int,
+    stop: int,
+    depth: int,
+    branch: bool,
+    block: Block,
+    scratch: Scratch,
 ) -> Any:
-    """Take these paths to their leaves. Return the number of paths, or NO_ROOM.
+    """Take these paths, which have `depth` pins, to their leaves.
 
-    Many paths advance in turn, one split each, so that their memory loads overlap.
+    Return the number of paths, or NO_ROOM. Many advance in turn, so that their loads overlap.
     """
-    paths, nodes, active = scratch.paths, scratch.nodes, scratch.lists
-    n_paths, has_two_pins = u64(stop), start > block.ranges.shape[1]
-    for first in range(start, stop, PATHS_AT_ONCE):
-        n_active = u64(min(PATHS_AT_ONCE, stop - first))
-        for slot in range(n_active):
-            active[slot] = u64(first) + slot
+    nodes, active, n_paths = scratch.nodes, scratch.active, u64(stop)
+    for first in range(start, stop, len(active)):
+        n_active = u64(0)
+        for number in range(u64(first), u64(min(first + len(active), stop))):
+            active[n_active] = number
+            n_active += u64(nodes[number] >= 0)
         while n_active:
-            # In a loop of its own, this does not make each step below wait for the one before.
-            n_listed, n_active = n_active, u64(0)
+            n_unsure = _step(splits, n_active, block.ranges, scratch)
+            n_trials = _settle(splits, sets, n_unsure, depth, branch, block, scratch)
+            n_new = _kept(scratch.pins, n_trials, scratch.kept)
+            if n_paths + n_new > u64(len(nodes)):
+                return NO_ROOM
+            _start_paths(n_new, n_paths, scratch)
+            n_paths, n_listed, n_active = n_paths + n_new, n_active, u64(0)
             for slot in range(n_listed):
                 active[n_active] = number = active[slot]
                 n_active += u64(nodes[number] >= 0)
-            for slot in range(n_active):
-                number = active[slot]
-                path, split = paths[number], splits[u64(nodes[number])]
-                column, row = split["column"], u64(path["row"])
-                feature = block.owners[column]["feature"]
-                at = _under_pin(path, feature, row)
-                if has_two_pins:
-                    at = _under_pin(paths[path["parent"]], feature, at)
-                is_right = _goes_right(block.values[column, at], split, sets)
-                nodes[number] = split["children"][u64(is_right)]
-                if branch and _is_unsure(block.ranges[column, row], split) & (
-                    path["feature"] != feature
-                ):
-                    if n_paths + u64(len(block.pinned)) >= u64(len(paths)):
-                        return NO_ROOM
-                    n_paths = _branch_off(
-                        split, is_right, u64(number), sets, block, scratch, n_paths
-                    )
     return np.int64(n_paths)
 
 
@@ -272,7 +301,7 @@ def _add_leaves(
         for row in range(n_rows):
             margins[row, at + output] += leaves[u64(~nodes[row]), output]
     for index in range(n_rows, u64(n_single)):
-        row, pin, leaf = paths[index]["row"], paths[index]["pin"], nodes[index]
+        row, pin, leaf = scratch.rows[index], paths[index]["pin"], nodes[index]
         paths[row]["latest"], paths[row]["seen"] = NONE, 0
         _add_change(changes, slots[pin, 0], slots[pin, 1], row, at, leaves, leaf, nodes[row])
         before = paths[index]["earlier"] if len(pair_slots) else NONE
@@ -281,7 +310,7 @@ def _add_leaves(
             slot, sign = pair_slots[pin, other, 0], pair_slots[pin, other, 1]
             _add_change(changes, slot, -sign, row, at, leaves, leaf, nodes[row])
     for index in range(u64(n_single), u64(n_paths)):
-        row, pin, parent = paths[index]["row"], paths[index]["pin"], paths[index]["parent"]
+        row, pin, parent = scratch.rows[index], paths[index]["pin"], paths[index]["parent"]
         other = paths[parent]["pin"]
         slot, sign = pair_slots[pin, other, 0], pair_slots[pin, other, 1]
         _add_change(changes, slot, sign, row, at, leaves, nodes[index], nodes[parent])
@@ -291,7 +320,18 @@ def _add_leaves(
     bundle(Ensemble, dense(SPLIT), dense("u4"), dense("f8", 2), dense("i4"), dense("u4")),
     _BLOCK,
     bundle(Totals, dense("f8", 2), dense("f8", 3), dense("i4", 2), dense("i4", 3)),
-    bundle(Scratch, dense(PATH), dense("i4"), dense("u4"), dense("i8", 2)),
+    bundle(
+        Scratch,
+        dense(PATH),
+        dense("i4"),
+        dense("u4"),
+        dense("u4"),
+        dense("i4"),
+        dense(TRIAL),
+        dense("i4"),
+        dense("u4"),
+        dense("i4"),
+    ),
     numba.int64,
 )
 def walk(ensemble: Ensemble, block: Block, totals: Totals, scratch: Scratch, first: int) -> int:
@@ -299,12 +339,15 @@ def walk(ensemble: Ensemble, block: Block, totals: Totals, scratch: Scratch, fir
     splits, sets, leaves, roots, first_outputs = ensemble
     n_rows, with_pairs = len(totals.margins), len(totals.pair_slots) > 0
     for tree in range(first, len(roots)):
-        n_paths = n_single = _route_rows(splits, sets, roots[tree], block, scratch)
-        start = n_rows
+        end = roots[tree + 1] if tree + 1 < len(roots) else len(splits)
+        if end - roots[tree] < 16 * n_rows:
+            scratch.top[0] = _warm(splits, leaves, tree, roots[tree], end)
+        _sweep(splits, roots[tree], block, scratch)
+        start, depth, n_single, n_paths = 0, 0, n_rows, n_rows
         while start < n_paths:
-            stop, branch = n_paths, with_pairs and start == n_rows
-            n_paths = _follow_paths(splits, sets, start, stop, branch, block, scratch)
-            start = stop
+            stop, branch = n_paths, depth <= with_pairs
+            n_paths = _follow_paths(splits, sets, start, stop, depth, branch, block, scratch)
+            start, depth, n_single = stop, depth + 1, n_single if depth else n_paths
         if n_paths == NO_ROOM:
             return tree
         _add_leaves(leaves, u64(first_outputs[tree]), n_single, n_paths, totals, scratch)
@@ -315,16 +358,15 @@ def walk(ensemble: Ensemble, block: Block, totals: Totals, scratch: Scratch, fir
 def find_ranges(block: Block) -> None:
     values, ranges, owners, pinned = block
     for column in range(u64(len(values))):
-        for row in range(u64(ranges.shape[1])):
+        for row in range(u64(ranges.shape[2])):
             lowest = highest = total = values[column, row]
             for pin in range(u64(owners[column]["first"]), u64(owners[column]["stop"])):
                 value = values[column, pinned[pin, row]]
                 lowest = value if value < lowest else lowest
                 highest = value if value > highest else highest
                 total += value
-            found = ranges[column, row]
-            found["lowest"] = lowest if total == total else total
-            found["highest"] = highest if total == total else total
+            ranges[column, 0, row] = lowest if total == total else total
+            ranges[column, 1, row] = highest if total == total else total
 
 
 @entry(
@@ -349,6 +391,6 @@ def pack(nodes: Any, firsts: tuple[int, int], places: Array, splits: Array, leav
                 leaves[~places[node], output] = values[node, output]
         else:
             split = splits[places[node]]
-            split["threshold"], split["column"] = threshold[node], column[node]
-            split["rule"] = rule[node]
+            split["threshold"] = threshold[node] if rule[node] < FIRST_SET else np.nan
+            split["column"], split["rule"] = column[node], rule[node]
             split["children"][0], split["children"][1] = places[left[node]], places[right[node]]

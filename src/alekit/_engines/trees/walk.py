@@ -14,6 +14,7 @@ from alekit._support.threads import thread_map
 
 _CORNER_VALUES_AT_ONCE = 2**16
 _NODES_WORTH_THREADS = 100_000
+_PATHS_AT_ONCE, _TRIALS_AT_ONCE, _NODES_SWEPT = 1_024, 4_096, 2_048
 
 
 def pack(reading: Reading, n_threads: int) -> Ensemble:
@@ -105,7 +106,7 @@ def make_block(matrix: Array, at_points: Array, owners: Array, plan: Plan, pins:
         (index, own.start, own.stop) for index, own in enumerate([*plan.pins_of.values(), range(0)])
     ]
     pinned = np.where(pins == STAYS, np.arange(n_rows, dtype="u4"), pins.astype("u4") + n_rows)
-    ranges = np.empty((n_columns, n_rows), kernel.RANGE)
+    ranges = np.empty((n_columns, 2, n_rows), np.float32)
     block = kernel.Block(values, ranges, np.array(bounds, kernel.OWNER)[owners], pinned)
     kernel.find_ranges(block)
     return block
@@ -113,18 +114,21 @@ def make_block(matrix: Array, at_points: Array, owners: Array, plan: Plan, pins:
 
 def walk(ensemble: Ensemble, base: Array, block: Any, slots: Slots) -> tuple[Array, Array]:
     """Return the rows' margins (rows, outputs) and their changes (slots, rows, outputs)."""
-    kernel, n_rows = load_kernel(), block.ranges.shape[1]
+    kernel, n_rows = load_kernel(), block.ranges.shape[2]
     margins = np.tile(np.asarray(base, float), (n_rows, 1))
     changes = np.zeros((slots.count, *margins.shape))
     totals = kernel.Totals(margins, changes, slots.singles, slots.pairs)
-    lists = np.empty(3 * n_rows + kernel.PATHS_AT_ONCE, np.uint32)
-    # Each waiting branch holds a row of its own, so a tree of any depth fits.
-    stack = np.empty((n_rows + 2, 3), np.int64)
+    most_pins = int((block.owners["stop"] - block.owners["first"]).max(initial=1))
+    at_once = min(_PATHS_AT_ONCE, -(-_TRIALS_AT_ONCE // most_pins))
+    lists = [np.empty(at_once, dtype) for dtype in ("u4", "i4")]
+    lists += [np.empty(at_once * most_pins, dtype) for dtype in (kernel.TRIAL, "i4", "u4")]
+    top = np.empty(_NODES_SWEPT, np.int32)
     done, room = 0, 8 * n_rows + 2 * len(block.pinned)
     while done < len(ensemble.roots):
         paths = np.empty(room, kernel.PATH)
         own = paths[:n_rows]
-        own["row"], own["latest"], own["seen"] = np.arange(n_rows), kernel.NONE, 0
-        scratch = kernel.Scratch(paths, np.empty(room, np.int32), lists, stack)
+        own["feature"], own["latest"], own["seen"] = kernel.NO_FEATURE, kernel.NONE, 0
+        nodes, rows = np.empty(room, np.int32), np.arange(room, dtype=np.uint32)
+        scratch = kernel.Scratch(paths, nodes, rows, *lists, top)
         done, room = kernel.walk(ensemble, block, totals, scratch, done), 2 * room
     return margins, changes
