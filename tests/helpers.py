@@ -80,14 +80,15 @@ def assert_same_effects(found, expected, tolerance=1e-9):
             )
 
 
-def assert_engines_agree(model, X, tolerance=1e-9, **settings):
-    """The predict engine, which only calls the model, is the oracle for the walk."""
-    walked, predicted = (
-        alekit.Explainer(model, X, engine=engine, **{"n_bins": 7, **settings})
-        for engine in ("trees", "predict")
+def assert_engines_agree(model, X, tolerance=1e-9, engine="trees", **settings):
+    """The predict engine, which only calls the model, is the oracle for the others."""
+    fast, slow = (
+        alekit.Explainer(model, X, engine=name, **{"n_bins": 7, **settings})
+        for name in (engine, "predict")
     )
-    effects = walked.effects()
-    assert effects.engine == "trees"
-    assert_same_effects(effects, predicted.effects(), tolerance)
-    assert_same_effects(walked.interactions(), predicted.interactions(), tolerance)
+    effects = fast.effects()
+    assert effects.engine == engine
+    assert_same_effects(effects, slow.effects(), tolerance)
+    assert_same_effects(fast.interactions(), slow.interactions(), tolerance)
+    assert_same_effects(fast.partial_dependence(), slow.partial_dependence(), tolerance)
     return effects

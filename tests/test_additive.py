@@ -1,8 +1,11 @@
 """The additive engine, with the predict engine as its oracle."""
 
 import numpy as np
+import pygam
 import pytest
-from helpers import assert_same_effects, mixed, numbers
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from helpers import assert_engines_agree, assert_same_effects, mixed, numbers
 from sklearn import linear_model
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -54,3 +57,63 @@ def test_it_serves_large_jobs_and_stands_aside_for_steps_that_mix():
     mixing = make_pipeline(PolynomialFeatures(), linear_model.Ridge()).fit(X, y)
     with pytest.raises(ValueError, match="PolynomialFeatures"):
         Explainer(mixing, X, engine="additive").effects()
+
+
+def smoothed(data):
+    splines = sm.gam.BSplines(data[["a"]], df=[6], degree=[3])
+    return sm.GLMGam.from_formula("y ~ g + k", data, smoother=splines, alpha=[1.0]).fit()
+
+
+FORMULAS = {
+    "splines": lambda d: smf.ols("y ~ bs(a, df=5) + I(k**2) + C(g) + flag", d).fit(),
+    "interaction": lambda d: smf.ols("y ~ a * g + np.exp(k / 9) + flag", d).fit(),
+    "ratio": lambda d: smf.logit("high ~ I(Q('a') / (k**2 + 1)) + g + flag", d).fit(disp=0),
+    "probit": lambda d: smf.probit("high ~ a + k", d).fit(disp=0),
+    "words": lambda d: smf.glm("word ~ a + k", d, family=sm.families.Binomial()).fit(),
+    "exposure": lambda d: smf.poisson("count ~ a + g", d, exposure=d.k**2 + 1).fit(disp=0),
+    "offset": lambda d: smf.glm(
+        "high ~ a + g", d, offset=d.k / 9, family=sm.families.Binomial()
+    ).fit(),
+    "classes": lambda d: smf.mnlogit("three ~ a + k", d).fit(disp=0),
+    "dispersed": lambda d: smf.negativebinomial("count ~ a + k", d).fit(disp=0),
+    "arrays": lambda d: sm.OLS(d.y, sm.add_constant(d[["a", "k"]])).fit(),
+    "smoothed": smoothed,
+}
+
+
+@pytest.mark.parametrize("name", FORMULAS)
+def test_statsmodels(name):
+    X, y = mixed(200)
+    noisy = y + np.random.default_rng(0).normal(size=len(y)) * y.std()
+    high = noisy > noisy.median()
+    data = X.assign(y=y, high=high * 1, word=np.where(high, "yes", "no"))
+    data = data.assign(count=(noisy**2).round(), three=np.digitize(noisy, [0, 2]))
+    model = FORMULAS[name](data)
+    for response in ("auto", "raw"):
+        fx = assert_engines_agree(model, None, engine="additive", response=response)
+    assert ("mixes them" in fx.engine_reason) == (name in ("interaction", "ratio"))
+
+
+@pytest.mark.parametrize("kind", [pygam.LinearGAM, pygam.LogisticGAM])
+def test_pygam_with_a_tensor_term(kind):
+    X, y = numbers(200)
+    terms = pygam.te(0, 1, n_splines=4) + pygam.s(2, n_splines=6) + pygam.l(3)
+    model = kind(terms).fit(X.to_numpy(), y > 0)
+    assert "'a', 'b'" in assert_engines_agree(model, X, engine="additive").engine_reason
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_all_three_engines_agree_on_a_sum_of_steps(seed):
+    """Boosted stumps are trees, and also a linear model of where their thresholds lie."""
+    from sklearn.ensemble import GradientBoostingRegressor
+    from sklearn.preprocessing import Binarizer
+
+    X, y = numbers(200, seed=seed)
+    X = X.astype("float32").astype(float)
+    stumps = GradientBoostingRegressor(max_depth=1, n_estimators=20).fit(X, y)
+    splits = {(own.tree_.feature[0], own.tree_.threshold[0]) for own in stumps.estimators_.flat}
+    steps = make_column_transformer(*((Binarizer(threshold=t), [j]) for j, t in splits))
+    linear = make_pipeline(steps, linear_model.LinearRegression()).fit(X, stumps.predict(X))
+    settings = {"n_bins": 3 + 4 * seed, "sample_weight": np.arange(200) % (seed + 1) + 1}
+    walked = assert_engines_agree(stumps, X, **settings)
+    assert_same_effects(assert_engines_agree(linear, X, engine="additive", **settings), walked)

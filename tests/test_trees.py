@@ -188,6 +188,37 @@ def test_early_stopping_and_native_boosters():
     assert assert_engines_agree(booster, X).outputs == (1,)
 
 
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        ("number", {}),
+        ("two", {"one_hot_max_size": 4}),
+        ("three", {}),
+        ("number", {"simple_ctr": ["BinarizedTargetMeanValue", "Buckets:TargetBorderCount=3"]}),
+    ],
+)
+def test_catboost_categories_and_their_combinations(kind, settings):
+    X, y = mixed(500, missing=True)
+    rng = np.random.default_rng(0)
+    X = X.assign(
+        g=X.g.astype(str), h=rng.choice([-1, 7, 3], len(X)), w=rng.choice(["ü", ""], len(X))
+    )
+    y = y + (X.g > "r") * X.h * (X.a > 0) + (X.w == "") * X.h
+    model = cat("Regressor" if kind == "number" else "Classifier", iterations=40, **settings)
+    model.set_params(max_ctr_complexity=3).fit(X, outcome(y, kind), cat_features=["g", "h", "w"])
+    assert_engines_agree(model, X.assign(g=X.g.mask(X.index % 9 == 0, "unseen")))
+
+
+def test_dependence_on_more_points_than_travel_at_once():
+    X, y = numbers(400)
+    model = ensemble.RandomForestRegressor(3, random_state=0).fit(X, y)
+    found, expected = (
+        Explainer(model, X, engine=e, n_bins={"a": 150, "b": 62}).partial_dependence(["b", "a"])
+        for e in ("trees", "predict")
+    )
+    assert_same_effects(found, expected)
+
+
 def test_catboost_scale_and_bias():
     X, y = numbers()
     model = cat("Classifier").fit(X, y > 0)
@@ -279,7 +310,7 @@ def tampered():
         (lambda: xgboost.XGBRegressor(booster="gblinear", n_estimators=5), "gblinear"),
         (lambda: lgbm(linear_tree=True), "linear_tree"),
         (lambda: ensemble.GradientBoostingRegressor(init=LinearRegression()), "`init` estimator"),
-        (lambda: cat(cat_features=["d"]), "categorical"),
+        (lambda: cat(cat_features=["d"], grow_policy="Depthwise"), "categorical"),
         (lambda: make_pipeline(PCA(2), tree.DecisionTreeRegressor()), "PCA"),
         (lambda: Doubled(3), "Doubled"),
         (tampered, "differs from the model's own predictions"),

@@ -1,38 +1,27 @@
 """Choose the engine from the job alone, and say why."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 from alekit._engines import additive, trees
+from alekit._engines.check import check_effects
+from alekit._engines.columns import grid_rows
 from alekit._engines.job import Job
+from alekit._engines.margins import MarginEngine
+from alekit._engines.members import Whole, taken_apart
 from alekit._engines.plan import Engine, Unsupported
 from alekit._engines.predict import PredictEngine
 from alekit._models.adapter import Adapter
+from alekit._models.preprocessing import mixed_inputs, mixing_step
+from alekit._support.checks import listing
+from alekit._support.threads import one_thread
 
-
-class Shortcut(NamedTuple):
-    """An engine that is quicker than predicting. Each function may raise `Unsupported`."""
-
-    check_model: Callable[[Adapter], object]
-    check_worth: Callable[[Job], None]
-    make: Callable[[Job], Engine]
-    reason: str
-
-
-# The first that serves is taken, and the predict engine serves any model.
-_SHORTCUTS = {
-    "additive": Shortcut(
-        additive.check_model,
-        additive.check_worth,
-        additive.make,
-        "the terms add up to the model's predict",
-    ),
-    "trees": Shortcut(
-        trees.reader_of, trees.check_worth, trees.make, "the walk matches the model's predict"
-    ),
+ENGINES = ("auto", "additive", "trees", "predict")
+_REASONS = {
+    "additive": "the terms add up to the model's predict",
+    "trees": "the walk matches the model's predict",
 }
-ENGINES = ("auto", *_SHORTCUTS, "predict")
+# A wrapper's link may be steep, as isotonic calibration is, and so magnify rounding.
+_WRAPPERS_SLACK = 10
 
 
 @dataclass(frozen=True)
@@ -43,36 +32,68 @@ class Chosen:
 
 
 def choose_engine(wanted: str, job: Job) -> Chosen:
-    reason = "engine='predict' was asked for"
-    for name, shortcut in _candidates(wanted).items():
-        serves = False
-        try:
-            shortcut.check_model(job.predictor.adapter)
-            serves = True
+    reason, predictor = "engine='predict' was asked for", job.predictor
+    try:
+        if wanted != "predict":
+            whole = taken_apart(predictor.adapter, predictor.scale.asked, predictor.times)
+            name = _name(wanted, whole)
             if wanted == "auto":
-                shortcut.check_worth(job)
-            return Chosen(shortcut.make(job), name, shortcut.reason)
-        except Unsupported as why:
-            if wanted == name:
-                raise ValueError(
-                    f"engine={name!r} cannot be used: {why}. Use engine='auto' or 'predict'."
-                ) from why
-            reason = str(why)
-            if serves:
-                break
-    return Chosen(PredictEngine(job.predictor, job.tick), "predict", reason)
+                (trees if name == "trees" else additive).check_worth(whole.members, job)
+            return _shortcut(name, whole, job)
+    except Unsupported as why:
+        if wanted != "auto":
+            raise ValueError(
+                f"engine={wanted!r} cannot be used: {why}. Use engine='auto' or 'predict'."
+            ) from why
+        reason = str(why)
+    return Chosen(PredictEngine(predictor, job.tick), "predict", reason)
 
 
 def must_predict(wanted: str, adapter: Adapter) -> bool:
-    """Tell, without calling the model, whether only the predict engine can serve it."""
-    for shortcut in _candidates(wanted).values():
+    """Tell, without calling the model, whether the predict engine may have to do all the work."""
+    try:
+        whole = taken_apart(adapter, adapter.responses[0], None)
+        _name(wanted, whole)
+    except Unsupported:
+        return True
+    return wanted == "predict" or any(mixed_inputs(m.steps) is None for m in whole.members)
+
+
+def _name(wanted: str, whole: Whole) -> str:
+    """Return the engine that can read all the members."""
+    others = [member for member in whole.members if not additive.serves(member)]
+    if others and wanted == "additive":
+        raise Unsupported(f"{others[0].adapter.name} is not an additive model that alekit can read")
+    for member in others or whole.members[: wanted == "trees"]:
+        if not trees.reader_for(member.estimator):
+            raise Unsupported(f"{member.adapter.name} is not a tree model that alekit can read")
+    return "trees" if others else "additive"
+
+
+def _shortcut(name: str, whole: Whole, job: Job) -> Chosen:
+    plan, table = job.plan, job.trial_rows.table
+    grid = grid_rows(table, plan.features)
+    # On the few rows of the checks, a model's threads cost more than they save.
+    with one_thread():
         try:
-            shortcut.check_model(adapter)
+            parts = [
+                (additive if additive.serves(member) else trees).read(member, job, grid)
+                for member in whole.members
+            ]
+            engine = MarginEngine(job.predictor, parts, whole.combine, job.n_threads)
+            mixed = {f for p in parts for f in p.columns.mixed_in(table, plan, job.trial_pins)}
+            if all(mixed.intersection(term) for term in plan.terms):
+                step = mixing_step([step for member in whole.members for step in member.steps])
+                raise Unsupported(
+                    f"{type(step).__name__ if step else 'the model'} mixes the features"
+                )
+            slack = _WRAPPERS_SLACK if whole.combine else 1
+            check_effects(engine, job, slack * max(part.tolerance for part in parts))
         except Unsupported:
-            continue
-        return False
-    return True
-
-
-def _candidates(wanted: str) -> dict[str, Shortcut]:
-    return {name: shortcut for name, shortcut in _SHORTCUTS.items() if wanted in ("auto", name)}
+            raise
+        except Exception as error:  # a library's format may have changed
+            raise Unsupported(f"the model could not be read ({error!r})") from error
+    reason = _REASONS[name]
+    if names := [feature.name for feature in plan.features if feature in mixed]:
+        reason += f", which is called for {listing(names)}, as the model mixes them with others"
+    return Chosen(replace(engine, tick=job.tick), name, reason)

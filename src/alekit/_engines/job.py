@@ -13,6 +13,7 @@ class Job:
     predictor: Predictor
     plan: Plan
     n_rows: int
+    rows: Rows  # all of them, or a sample
     # A few real rows and their pins, on which an engine is checked against the model.
     trial_rows: Rows
     trial_pins: Array

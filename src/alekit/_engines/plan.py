@@ -30,6 +30,7 @@ class Unsupported(Exception):
 class Plan:
     moves: Mapping[Feature, Sequence[Move]]
     terms: Sequence[Term]
+    is_dependence: bool = False  # a feature's k-th pin puts all rows that it moves at point k
 
     @cached_property
     def features(self) -> list[Feature]:
@@ -45,6 +46,11 @@ class Plan:
     def pinned_features(self) -> list[Feature]:
         """The feature of each pin."""
         return [feature for feature, pins in self.pins_of.items() for _ in pins]
+
+    @cached_property
+    def pin_owners(self) -> Array:
+        """The number of each pin's feature."""
+        return np.repeat(np.arange(len(self.moves)), [len(own) for own in self.pins_of.values()])
 
     @cached_property
     def numbered_moves(self) -> dict[Feature, list[tuple[Corner, Corner]]]:

@@ -113,6 +113,7 @@ def _engine(setup: Setup, question: Question, tick: Tick | None) -> Chosen:
         setup.predictor,
         plan,
         setup.source.n_rows,
+        rows,
         rows.take(trial),
         question.pins(plan, rows, trial),
         setup.repeats,

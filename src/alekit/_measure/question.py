@@ -70,7 +70,8 @@ class Question:
     def plan(self, terms: Sequence[Term]) -> Plan:
         """Return the plan for some of the terms. Every plan lists the features in one order."""
         used = set(features_of(terms))
-        return Plan({f: moves if f in used else () for f, moves in self._moves.items()}, terms)
+        moves = {f: own if f in used else () for f, own in self._moves.items()}
+        return Plan(moves, terms, self.is_dependence)
 
     def pins(self, plan: Plan, rows: Rows, part: slice | Array) -> Array:
         """Return the grid point of each of the plan's pins, for each row of `part`."""

@@ -9,13 +9,14 @@ from typing import Protocol
 import numpy as np
 
 from alekit._core.arrays import Array, spans
-from alekit._core.links import LEFT_OUT
-from alekit._core.sums import Moments, Sums, Weighting, moments, sum_term
+from alekit._core.links import LEFT_OUT, MOST_PINS
+from alekit._core.sums import Moments, Sums, Weighting, moments, sum_additive, sum_term
 from alekit._data.feature import Feature
 from alekit._data.rows import Rows
 from alekit._data.source import Source, merge_each
+from alekit._engines.additive.fixed import Straight
 from alekit._engines.plan import Engine, Plan, Term
-from alekit._engines.predict import batch_rows
+from alekit._engines.predict import BATCH_ROWS, PredictEngine, batch_rows
 from alekit._measure import dependence
 from alekit._measure.bad_answers import refuse_answer
 from alekit._measure.question import Question
@@ -26,6 +27,8 @@ _BLOCK_VALUES = 2**23
 _SUM_VALUES = 2**23
 # Pairs are split into several passes before their blocks get shorter than this.
 _SHORT_BLOCK = 2**14
+
+_Groups = list[tuple[slice | Array, Weighting]]
 
 
 class Resampling(Protocol):
@@ -74,37 +77,63 @@ class Summing:
         return (terms[start:stop] for start, stop in itertools.pairwise(starts))
 
     def _task(self, plan: Plan, keep: list[Array] | None) -> Callable[[Rows], list[list[Sums]]]:
-        width = max(len(plan.contrasts) * len(self.predictor.outputs), self._n_replicates, 1)
+        straight = Straight.of(self.engine)
+        values = straight.values() if straight and straight.covers(plan) else None
+        width = max(len(plan.contrasts) * len(self.predictor.outputs), 1)
 
         def task(rows: Rows) -> list[list[Sums]]:
             draw = self.resampling.counts(rows) if self.resampling else None
             total: list[list[Sums]] = []
-            for part in spans(len(rows), min(_BLOCK_VALUES // width, batch_rows(rows))):
-                block, pins = rows.take(part), self.question.pins(plan, rows, part)
-                effects, own = self.engine.local_effects(block, plan, pins, keep is not None)
-                if keep is not None and own is not None:
-                    keep.append(own)
+            for part in spans(len(rows), self._block_rows(rows, width)):
+                block = rows.take(part)
                 weighting = Weighting(block.weights, draw(part) if draw else None)
                 groups = [(m, weighting.take(m)) for m in self.question.members(rows, part)]
-                found = []
-                for term, span in zip(plan.terms, plan.spans, strict=True):
-                    cells = [rows.positions(feature)[part] for feature in term]
-                    sums = self._of_term(term, cells, effects[span], groups)
-                    if not all(np.isfinite(group.steps.mean[0]).all() for group in sums):
-                        cells = self._without_gaps(term, cells, effects[span], block, plan, pins)
-                        sums = self._of_term(term, cells, effects[span], groups)
-                    found.append(sums)
+                cells = [[rows.positions(feature)[part] for feature in term] for term in plan.terms]
+                if straight and values and (own := straight.predictions(block)) is not None:
+                    each = zip(plan.terms, cells, strict=True)
+                    found = [
+                        self._of_values(term, at, values[term[0]], groups) for term, at in each
+                    ]
+                else:
+                    pins = self.question.pins(plan, rows, part)
+                    effects, own = self.engine.local_effects(block, plan, pins, keep is not None)
+                    found = []
+                    for term, span, at in zip(plan.terms, plan.spans, cells, strict=True):
+                        sums = self._of_term(term, at, effects[span], groups)
+                        if not all(np.isfinite(group.steps.mean[0]).all() for group in sums):
+                            at = self._without_gaps(term, at, effects[span], block, plan, pins)
+                            sums = self._of_term(term, at, effects[span], groups)
+                        found.append(sums)
+                if keep is not None and own is not None:
+                    keep.append(own)
                 total = merge_each(total, found) if total else found
             return total
 
         return task
+
+    def _block_rows(self, rows: Rows, width: int) -> int:
+        most = _BLOCK_VALUES // width
+        if isinstance(self.engine, PredictEngine):
+            most = min(most, batch_rows(rows))
+        elif width <= MOST_PINS * len(rows.table.labels):
+            # Each block costs a call per term, and these local effects are no larger than the rows.
+            most = max(most, _SHORT_BLOCK)
+        return min(most, BATCH_ROWS, _BLOCK_VALUES // max(self._n_replicates, 1))
+
+    def _of_values(
+        self, term: Term, cells: list[Array], values: Array, groups: _Groups
+    ) -> list[Sums]:
+        return [
+            sum_additive(grid, cells[0][members], values, weighting)
+            for [grid], (members, weighting) in zip(self.question.grids(term), groups, strict=True)
+        ]
 
     def _of_term(
         self,
         term: Term,
         cells: list[Array],
         effects: Array,
-        groups: list[tuple[slice | Array, Weighting]],
+        groups: _Groups,
     ) -> list[Sums]:
         add_up = dependence.sum_term if self.question.is_dependence else sum_term
         with np.errstate(invalid="ignore"):

@@ -25,6 +25,10 @@ class Design:
     names: list[str]  # of the coefficients
     noise: bool = False
 
+    @property
+    def n_columns(self) -> int:
+        return self.width + self.noise + int(self.smoother.dim_basis if self.smoother else 0)
+
     def linear(self, X: Any) -> Array:
         table = as_table(X)
         features = table.select(range(len(table.labels) - self.noise))

@@ -20,6 +20,18 @@ _SUPERVISED = (
     "SelectFwe", "SelectKBest", "SelectPercentile", "SequentialFeatureSelector",
     "TargetEncoder",
 )  # fmt: skip
+_OTHER_MODULES = (
+    "category_encoders.",
+    *(f"feature_engine.{name}." for name in (
+        "creation.cyclical_features", "datetime", "discretisation", "encoding", "imputation",
+        "outliers", "scaling", "selection", "transformation",
+    )),
+)  # fmt: skip
+# They add up columns, draw at random or drop rows.
+_NOT_THESE = (
+    "DatetimeSubtraction", "DropMissingData", "HashingEncoder", "NestedCVWrapper", "OutlierTrimmer",
+    "PolynomialWrapper", "RandomSampleImputer",
+)  # fmt: skip
 
 
 def is_pipeline(estimator: Any) -> bool:
@@ -66,15 +78,33 @@ def leaves(steps: Sequence[Any]) -> Iterator[Any]:
 
 def mixing_step(steps: Sequence[Any], *, supervised: bool = True) -> Any:
     """Return the first step that is not known to treat each column by itself, or None."""
-    known = _UNSUPERVISED + _SUPERVISED if supervised else _UNSUPERVISED
-    for step in leaves(steps):
-        if is_exactly(step, "sklearn", "FunctionTransformer"):
-            fine = step.func is None or isinstance(step.func, np.ufunc)
-        else:
-            fine = is_exactly(step, "sklearn", *known)
-        if not (fine or (supervised and getattr(step, "column_wise", False) is True)):
-            return step
-    return None
+    return next((step for step in leaves(steps) if not _is_column_wise(step, supervised)), None)
+
+
+def _is_column_wise(step: Any, supervised: bool) -> bool:
+    if is_exactly(step, "sklearn", "FunctionTransformer"):
+        return step.func is None or isinstance(step.func, np.ufunc)
+    if not supervised:
+        return is_exactly(step, "sklearn", *_UNSUPERVISED)
+    return (
+        is_exactly(step, "sklearn", *_UNSUPERVISED, *_SUPERVISED)
+        or getattr(step, "column_wise", False) is True
+        or (
+            type(step).__module__.startswith(_OTHER_MODULES)
+            and type(step).__name__ not in _NOT_THESE
+        )
+    )
+
+
+def mixed_inputs(steps: Sequence[Any]) -> set[int] | None:
+    """Return the columns that the steps may mix with others; None if that could be any."""
+    if mixing_step(steps) is None:
+        return set()
+    if mixing_step(steps[1:]) or not is_exactly(steps[0], "sklearn", "ColumnTransformer"):
+        return None
+    inputs = steps[0]._transformer_to_input_indices
+    branches = (inputs[name] for name, step, _ in steps[0].transformers_ if mixing_step([step]))
+    return {position for columns in branches if len(columns) > 1 for position in columns}
 
 
 def encoder_categories(steps: Sequence[Any], *, learnt: bool) -> dict[int, Sequence[Any]]:

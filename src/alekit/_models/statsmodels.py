@@ -41,7 +41,7 @@ class Statsmodels(Adapter):
         _check_known(inner)
         # A GAM keeps its linear part, and that part's formula, under other names.
         self._data = getattr(inner, "data_linear", inner.data)
-        self._design = design or design_of(inner, self._data)
+        self.design = design or design_of(inner, self._data)
         family = getattr(inner, "family", None)
         self._is_binary = comes_from(inner, "statsmodels", "BinaryModel") or (
             comes_from(family, "statsmodels", "Binomial") and np.isin(inner.endog, (0, 1)).all()
@@ -52,7 +52,7 @@ class Statsmodels(Adapter):
         if self._labels and not self._has_levels:
             self.classes = sorted_levels(self._labels)
         self.responses = ("proba" if self._is_binary or self._has_levels else "predict", "raw")
-        self.takes_offset = "offset" in init_names(inner) or self._design.smoother is not None
+        self.takes_offset = "offset" in init_names(inner) or self.design.smoother is not None
         # Under a log link, an offset is the log of an exposure.
         is_log = comes_from(inner, "statsmodels", "CountModel") or is_exactly(
             getattr(family, "link", None), "statsmodels", "Log", "log"
@@ -108,25 +108,32 @@ class Statsmodels(Adapter):
         return self._with_offset(X, response, None)
 
     def _with_offset(self, X: Any, response: str, offset: Array | None) -> Any:
-        design, params = self._design(X), np.asarray(self.model.params)
-        # A formula takes the first of two labels for the success, and alekit explains the second.
-        is_flipped = self.classes != self._labels
+        design = self.design(X)
         if response == "raw":
-            raw = design @ params[: design.shape[1]] + (0 if offset is None else offset)
-            if raw.ndim == 2:
-                return np.insert(raw, 0, 0, axis=1)
-            return -raw if is_flipped else raw
-        found = self._inner.predict(
-            params, design, **({} if offset is None else {"offset": offset})
-        )
-        return 1 - found if is_flipped else found
+            shift = 0 if offset is None else offset[:, None] * (-1 if self._is_flipped else 1)
+            return design @ self.slopes() + shift
+        options = {} if offset is None else {"offset": offset}
+        found = self._inner.predict(np.asarray(self.model.params), design, **options)
+        return 1 - found if self._is_flipped else found
+
+    @property
+    def _is_flipped(self) -> bool:
+        """A formula takes the first of two labels for the success, and alekit the second."""
+        return self.classes != self._labels
+
+    def slopes(self) -> Array:
+        """Return what turns the design matrix into the raw scores."""
+        params = np.asarray(self.model.params)[: self.design.n_columns]
+        if params.ndim == 2:
+            return np.insert(params, 0, 0, axis=1)
+        return -params[:, None] if self._is_flipped else params[:, None]
 
     @property
     def refittable(self) -> bool:
         return can_refit(self.model)
 
     def _positional_names(self) -> list[str]:
-        has_names = self._design.spec is None and isinstance(self._data.orig_exog, pd.DataFrame)
+        has_names = self.design.spec is None and isinstance(self._data.orig_exog, pd.DataFrame)
         return list(map(str, self._own_features().columns)) if has_names else []
 
     def training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
@@ -134,11 +141,11 @@ class Statsmodels(Adapter):
         if inner.endog is None:
             return X, y
         own = self._own_features()
-        if self._design.spec is not None:
+        if self.design.spec is not None:
             self._check_row_wise(own)
         if X is None:
             X = own
-        elif isinstance(X, pd.DataFrame) and self._design.spec is not None:
+        elif isinstance(X, pd.DataFrame) and self.design.spec is not None:
             is_whole_frame = _same_rows(X, pd.DataFrame(inner.data.frame).filter(own.columns))
             X = X.iloc[self._fitted_rows()] if is_whole_frame else X
         name = inner.endog_names if isinstance(inner.endog_names, str) else None
@@ -150,7 +157,7 @@ class Statsmodels(Adapter):
                 name = re.sub(r"\[.*", "", name or inner.data.ynames[0])
             if y is None or is_name(y) or len(positions) == len(own) or "(" in (name or ""):
                 return X, pd.Series(own_y, getattr(X, "index", None), name=name)
-        is_transformed = self._design.spec is not None and "(" in (name or "")
+        is_transformed = self.design.spec is not None and "(" in (name or "")
         return X, None if is_transformed and not self._is_like_endog(y) else y
 
     def _is_like_endog(self, y: Any) -> bool:
@@ -182,7 +189,7 @@ class Statsmodels(Adapter):
         )
 
     def _check_row_wise(self, own: Any) -> None:
-        first = self._design.linear(own.iloc[:2])
+        first = self.design.linear(own.iloc[:2])
         if not np.allclose(first, self._data.exog[:2, : first.shape[1]]):
             raise ValueError(
                 "The formula gives a row other values when other rows change, as x - x.mean() "
@@ -190,7 +197,7 @@ class Statsmodels(Adapter):
             )
 
     def input_names(self) -> set[str] | None:
-        inner, design = self._inner, self._design
+        inner, design = self._inner, self.design
         if design.spec is None:
             return None
         names = formula_names(str(getattr(inner, "formula_linear", None) or inner.formula))
@@ -237,7 +244,7 @@ class Statsmodels(Adapter):
         )
 
     def _own_features(self) -> Any:
-        inner, design = self._inner, self._design
+        inner, design = self._inner, self.design
         if design.spec is not None:
             frame = pd.DataFrame(inner.data.frame)
             used = self.input_names() or ()
@@ -258,7 +265,7 @@ class Statsmodels(Adapter):
         return X
 
     def refit(self, training: Training) -> Adapter:
-        design, endog = replace(self._design, noise=training.noise), training.y
+        design, endog = replace(self.design, noise=training.noise), training.y
         if self._labels:
             endog = pd.Index(self._labels).get_indexer(endog)
         if self._positions is not None:
@@ -269,16 +276,16 @@ class Statsmodels(Adapter):
 
     def coefficients(self) -> dict[str, float]:
         params = np.asarray(self.model.params)
-        return dict(zip(self._design.names, params, strict=False)) if params.ndim == 1 else {}
+        return dict(zip(self.design.names, params, strict=False)) if params.ndim == 1 else {}
 
     def _least_squares(self, weights: Array | None) -> LeastSquares | None:
         if not is_exactly(self._inner, "statsmodels", "OLS", "WLS"):
             return None
-        return LeastSquares(self._design, np.asarray(self._inner.weights, float))
+        return LeastSquares(self.design, np.asarray(self._inner.weights, float))
 
     def level_orders(self, X: Any) -> dict[int, Sequence[Any]]:
         names = as_table(X).names
-        factors = getattr(self._design.spec, "factor_infos", {})
+        factors = getattr(self.design.spec, "factor_infos", {})
         return {
             names.index(found[1]): info.categories
             for factor, info in factors.items()

@@ -1,50 +1,43 @@
-"""The tree walk: readers for each library, one flat ensemble format and one kernel."""
+"""Tree models: a reader for each library, and kernels that take all pins through the trees."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 
-from alekit._engines.check import check_effects
-from alekit._engines.columns import check_column_wise, grid_rows
+from alekit._data.table import Table
+from alekit._engines.columns import Columns
 from alekit._engines.job import Job
-from alekit._engines.plan import Engine, Unsupported
+from alekit._engines.margins import Part
+from alekit._engines.members import Member
+from alekit._engines.plan import Unsupported
 from alekit._engines.trees import costs
 from alekit._engines.trees.check import check_reading
-from alekit._engines.trees.engine import TreeEngine
-from alekit._engines.trees.loading import load_kernel
-from alekit._engines.trees.readers import Reader, reader_for
-from alekit._models.adapter import Adapter
-from alekit._models.preprocessing import transform
-from alekit._support.threads import one_thread
+from alekit._engines.trees.ensemble import Reading
+from alekit._engines.trees.readers import reader_for
+from alekit._engines.trees.symmetric import SymmetricWalk
+from alekit._engines.trees.walk import Walk
+from alekit._models.preprocessing import mixed_inputs, transform
+
+__all__ = ["check_worth", "read", "reader_for"]
 
 
-def reader_of(adapter: Adapter) -> Reader:
-    steps, estimator = adapter.unwrapped()
-    reader = reader_for(estimator)
-    check_column_wise(steps)
-    return reader
-
-
-def check_worth(job: Job) -> None:
-    steps, estimator = job.predictor.adapter.unwrapped()
-    size = reader_for(estimator).size(estimator)
-    if costs.saving_seconds(size, job, bool(steps)) * job.repeats <= costs.WORTH_LOADING_SECONDS:
+def check_worth(members: Sequence[Member], job: Job) -> None:
+    saving = sum(
+        costs.saving_seconds(reader.size(member.estimator), job, bool(member.steps))
+        for member in members
+        if (reader := reader_for(member.estimator))
+    )
+    if saving * job.repeats <= costs.WORTH_LOADING_SECONDS:
         raise Unsupported("predicting is quicker for a job this small")
 
 
-def make(job: Job) -> Engine:
-    steps, estimator = job.predictor.adapter.unwrapped()
-    reader, grid = reader_for(estimator), grid_rows(job.trial_rows.table, job.plan.features)
-    reader.size(estimator)
-    load_kernel(job.quiet)
-    # On the few rows of the checks, a model's threads cost more than they save.
-    with one_thread():
-        try:
-            reading = reader.read(estimator, job.predictor.as_asked())
-            prepared = transform(steps, grid.copy())
-            engine = TreeEngine.of(job, reading, grid, prepared)
-            check_reading(engine, prepared)
-        except Unsupported:
-            raise
-        except Exception as error:  # a library's format may have changed
-            raise Unsupported(f"the model could not be read ({error!r})") from error
-        check_effects(engine, job, reading.tolerance)
-    return replace(engine, tick=job.tick)
+def read(member: Member, job: Job, grid: Table) -> Part:
+    reader = reader_for(member.estimator)
+    assert reader is not None
+    reader.size(member.estimator)
+    prepared = transform(member.steps, grid.copy())
+    reading = reader.read(member, job)
+    walk = Walk.of(reading, job) if isinstance(reading, Reading) else SymmetricWalk.of(reading, job)
+    features, mixed = job.plan.features, mixed_inputs(member.steps)
+    columns = Columns.of(member.steps, reading.encode, features, prepared, mixed).knowing(grid)
+    part = Part(columns, walk, reading.link, reading.tolerance)
+    check_reading(member, part, prepared, walk.some_splits(columns.at_points), reading.accepts_nan)
+    return part

@@ -1,6 +1,6 @@
 """Compare the trees as they were read with the model, where a misreading would show."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,51 +9,47 @@ from alekit._core.arrays import Array
 from alekit._data.column import Coding
 from alekit._data.containers import as_table, take_rows
 from alekit._engines.check import compare
-from alekit._engines.trees.engine import TreeEngine
-from alekit._engines.trees.ensemble import FIRST_SET
-from alekit._models.registry import adapt
+from alekit._engines.columns import UNOWNED, Layout
+from alekit._engines.margins import Part
+from alekit._engines.members import Member
+from alekit._engines.plan import Plan
+from alekit._engines.slots import Slots
 
-_SPLITS_PROBED = 24
-_DEEPEST_PROBE = 4
+SPLITS_PROBED = 24
 
 
-def check_reading(engine: TreeEngine, prepared_grid: Any) -> None:
+class Probed(NamedTuple):
+    """Splits on numbers, each with a row of the grid that reaches it."""
+
+    rows: Array
+    columns: Array
+    thresholds: Array
+
+
+def check_reading(member: Member, part: Part, grid: Any, splits: Probed, with_nan: bool) -> None:
     """Compare with the estimator at the grid points, on thresholds, beside them and at NaN."""
-    _, estimator = engine.predictor.adapter.unwrapped()
-    probes = _probes(engine, prepared_grid)
-    found = engine.evaluate(probes)
-    expected = engine.predictor.for_model(adapt(estimator)).of_native(probes)
-    allowed = engine.reading.tolerance * np.abs(expected).max()
+    probes, plan = _probes(grid, splits, with_nan), Plan({}, [])
+    matrix = np.asarray(part.columns.encode(probes), float)
+    layout = Layout(matrix, matrix[:0], np.full(matrix.shape[1], UNOWNED))
+    margins, _ = part.margins.changes(
+        layout, plan, plan.no_pins(len(matrix)), Slots.of(plan, False)
+    )
+    # Of two classes, the trees may give the second alone.
+    found, expected = part.answer(margins), member.answer(probes)[:, -part.margins.width :]
+    allowed = part.tolerance * np.abs(expected).max()
     compare(found, expected, allowed, "predictions on and beside its thresholds")
 
 
-def _probes(engine: TreeEngine, grid: Any) -> Any:
-    """Return the grid rows, then rows that reach some splits, put on and around them."""
-    at_points, ensemble = engine.columns.at_points, engine.ensemble
-    rng = np.random.default_rng(0)
-    roots = ensemble.roots[ensemble.roots >= 0]
-    if not len(roots):
-        return grid
-    nodes, rows = rng.choice(roots, _SPLITS_PROBED), rng.choice(len(at_points), _SPLITS_PROBED)
-    for depth in range(_DEEPEST_PROBE):
-        splits = ensemble.splits[nodes]
-        goes_right = at_points[rows, splits["column"]] > splits["threshold"]
-        children = np.choose(goes_right, splits["children"].T)
-        nodes = np.where((children >= 0) & (np.arange(len(nodes)) % 5 > depth), children, nodes)
-    splits = ensemble.splits[nodes]
-    usable = (splits["rule"] < FIRST_SET) & (np.abs(splits["threshold"]) < 1e38)
-    splits, rows = splits[usable], rows[usable]
-
-    exact, single = splits["threshold"], splits["threshold"].astype(np.float32)
+def _probes(grid: Any, splits: Probed, with_nan: bool) -> Any:
+    """Return the grid rows, then rows that reach the splits, put on and around them."""
+    exact, single, n_points = splits.thresholds, splits.thresholds.astype(np.float32), grid.shape[0]
     values = [exact, np.nextafter(exact, np.inf), np.zeros_like(exact)]
     values += [np.nextafter(single, np.float32(side)) for side in (-np.inf, np.inf)]
-    if engine.reading.accepts_nan and not hasattr(grid, "tolil"):
+    if with_nan and not hasattr(grid, "tolil"):
         values.append(np.full_like(exact, np.nan))
-    probes = take_rows(
-        grid, np.concatenate([np.arange(len(at_points)), np.tile(rows, len(values))])
-    )
-    targets = len(at_points) + np.arange(len(rows) * len(values))
-    return _with_cells(probes, targets, np.tile(splits["column"], len(values)), np.hstack(values))
+    probes = take_rows(grid, np.append(np.arange(n_points), np.tile(splits.rows, len(values))))
+    targets = n_points + np.arange(len(exact) * len(values))
+    return _with_cells(probes, targets, np.tile(splits.columns, len(values)), np.hstack(values))
 
 
 def _with_cells(X: Any, rows: Array, columns: Array, values: Array) -> Any:

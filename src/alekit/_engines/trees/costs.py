@@ -14,7 +14,6 @@ _THREADS = 2
 _PREDICT_PER_CELL = 2e-9
 _TRANSFORM_PER_CELL = 2e-8
 _TRANSFORM_PER_CALL = 2e-3
-_WALK_PER_STEP = 2.5e-9
 _WALK_SET_UP = 2e-3
 _ROWS_CHECKED = 250
 
@@ -34,7 +33,7 @@ def saving_seconds(size: Size, job: Job, has_steps: bool) -> float:
     predicting += math.ceil(n_predictions / batch_rows(job.trial_rows)) * per_call
 
     walking = _WALK_SET_UP + size.reading + 4 * transform_call
-    walking += job.n_rows * (steps * _WALK_PER_STEP / n_threads + transform_row)
+    walking += job.n_rows * (steps * size.walk_per_step / n_threads + transform_row)
     # The two checks run on one thread, so they do not wait for the model's own.
     walking += _ROWS_CHECKED * steps * size.predict_per_step + 2 * size.predict_per_call
     return predicting - walking

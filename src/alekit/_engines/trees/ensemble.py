@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from alekit._core.arrays import Array
+from alekit._engines.slots import Link
 
 # A value above a split's threshold goes right. Its rule says where NaN goes, or, from
 # FIRST_SET on, where in `sets` the categories that go right are.
@@ -14,8 +15,6 @@ NAN_LEFT, NAN_RIGHT, FIRST_SET = 0, 1, 2
 
 # A child below zero is ~(index of a leaf).
 SPLIT = np.dtype([("threshold", "f8"), ("column", "u4"), ("rule", "u4"), ("children", "i4", 2)])
-
-Link = Callable[[Array], Array]
 
 
 class Size(NamedTuple):
@@ -28,6 +27,7 @@ class Size(NamedTuple):
     reading: float
     threaded: bool = True  # whether the model's own predict uses all cores
     starting_threads: float = 0.0
+    walk_per_step: float = 2.2e-9
 
 
 class Nodes(NamedTuple):

@@ -32,16 +32,15 @@ import numba
 import numpy as np
 
 from alekit._core.arrays import Array
+from alekit._engines.trees.blocks import Block, Totals
 from alekit._engines.trees.compiling import bundle, dense, entry, inlined, step, strided
-from alekit._engines.trees.ensemble import FIRST_SET, NAN_RIGHT, SPLIT, Ensemble
+from alekit._engines.trees.ensemble import FIRST_SET, SPLIT, Ensemble
+from alekit._engines.trees.signatures import BLOCK, ENSEMBLE, TOTALS, goes_right
 
 u64: Any = np.uint64
 i32: Any = np.int32
 NONE, NO_ROOM, NO_FEATURE = -1, -1, 2**32 - 1
-_PASSES = 31
 
-# The feature that moves a column, and its pins: from `first` up to `stop`.
-OWNER = np.dtype([("feature", "u4"), ("first", "u4"), ("stop", "u4")])
 PATH = np.dtype(
     [
         ("pin", "u4"),
@@ -58,23 +57,10 @@ PATH = np.dtype(
 TRIAL = np.dtype([("parent", "u4"), ("feature", "u4"), ("at", "u4"), ("node", "i4")])
 
 
-class Block(NamedTuple):
-    values: Array  # (columns, rows and then grid points)
+class Scratch(NamedTuple):
     # (columns, 2, rows): the lowest and highest of a row's own and pinned values, in 32 bits.
     # They are NaN if the row has a missing value, as no comparison then holds.
     ranges: Array
-    owners: Array  # (columns,) OWNER
-    pinned: Array  # (pins, rows): where in `values` the pin puts the row
-
-
-class Totals(NamedTuple):
-    margins: Array  # (rows, outputs)
-    changes: Array  # (slots, rows, outputs)
-    slots: Array  # (pins, 2): the slot and sign of a pin's change
-    pair_slots: Array  # (pins, pins, 2), or empty without pairs
-
-
-class Scratch(NamedTuple):
     paths: Array  # PATH; the first are the rows' own
     nodes: Array  # where each path is
     rows: Array  # and whose it is
@@ -84,22 +70,6 @@ class Scratch(NamedTuple):
     pins: Array  # for each trial, the pin if it diverges, or NONE
     kept: Array
     top: Array  # the nodes that a sweep has reached
-
-
-_BLOCK = bundle(Block, dense("f8", 2), dense("f4", 3), dense(OWNER), dense("u4", 2))
-
-
-@inlined
-def _goes_right(value: float, split: Any, sets: Array) -> Any:
-    rule = split["rule"]
-    if value != value:
-        return rule == NAN_RIGHT if rule < FIRST_SET else sets[rule + 1] != 0
-    if rule < FIRST_SET:
-        return value > split["threshold"]
-    if value <= -1 or value >= 32.0 * sets[rule]:
-        return False
-    code = int(value)
-    return (sets[rule + 2 + (code >> 5)] >> (code & 31)) & 1 != 0
 
 
 @inlined
@@ -134,38 +104,27 @@ def _warm(splits: Array, leaves: Array, tree: int, start: int, stop: int) -> Any
 
 
 @step
-def _sweep(splits: Array, root: int, block: Block, scratch: Scratch) -> None:
+def _sweep(splits: Array, root: int, scratch: Scratch) -> None:
     """Take all rows through the top of a tree, as far as their whole range goes one way.
 
     A pass over all rows per split is vectorised, and so beats a step per row while splits are few.
     """
-    spots, top = scratch.nodes[: block.ranges.shape[2]], scratch.top
+    spots, top = scratch.nodes[: scratch.ranges.shape[2]], scratch.top
     for row in range(u64(len(spots))):
         spots[row] = 0
-    top[0], first, count, n_passes = root, 0, 1, 0
-    while first < count and n_passes < _PASSES:
-        if top[first] < 0:
-            first += 1
-            continue
-        split, stop, end = splits[top[first]], first, count
-        # Neighbours that split alike, as in CatBoost's symmetric trees, share a pass.
-        while stop < end and top[stop] >= 0 and count + 2 <= len(top):
-            other = splits[top[stop]]
-            if stop > first and not (
-                other["column"] == split["column"] and other["threshold"] == split["threshold"]
-            ):
-                break
-            top[count], top[count + 1] = other["children"][0], other["children"][1]
-            stop, count = stop + 1, count + 2
-        lowest, highest = block.ranges[split["column"], 0], block.ranges[split["column"], 1]
-        threshold = np.float32(split["threshold"])
-        for row in range(u64(len(spots))):
-            spot, is_right = spots[row], lowest[row] > threshold
-            moves = (np.uint32(spot - first) < np.uint32(stop - first)) & (
-                is_right | (highest[row] < threshold)
-            )
-            spots[row] = i32(i32(end - 2 * first) + spot + spot + is_right) if moves else spot
-        first, n_passes = stop, n_passes + 1
+    top[0], place, count = root, 0, 1
+    while place < count and count + 2 <= len(top):
+        if top[place] >= 0:
+            split = splits[top[place]]
+            top[count], top[count + 1] = split["children"][0], split["children"][1]
+            lowest, highest = scratch.ranges[split["column"], 0], scratch.ranges[split["column"], 1]
+            threshold = np.float32(split["threshold"])
+            for row in range(u64(len(spots))):
+                spot, is_right = spots[row], lowest[row] > threshold
+                moves = (spot == i32(place)) & (is_right | (highest[row] < threshold))
+                spots[row] = i32(count + is_right) if moves else spot
+            count += 2
+        place += 1
     for row in range(u64(len(spots))):
         spots[row] = top[np.uint32(spots[row])]
 
@@ -211,13 +170,13 @@ def _settle(
             at = _under_pin(path, owner["feature"], at)
         if depth > 1:
             at = _under_pin(paths[path["parent"]], owner["feature"], at)
-        is_right = _goes_right(block.values[column, at], split, sets)
+        is_right = goes_right(block.values[column, at], split, sets)
         scratch.nodes[number] = split["children"][u64(is_right)]
         # Written as `for`, this short loop would be unrolled, and slower.
         pin = u64(owner["first"])
         while branch and pin < u64(owner["stop"]) and path["feature"] != owner["feature"]:
             trial, at = scratch.trials[n_trials], u64(block.pinned[pin, row])
-            differs = _goes_right(block.values[column, at], split, sets) != is_right
+            differs = goes_right(block.values[column, at], split, sets) != is_right
             starts = differs & (not _has_left(paths, path, pin, len(block.pinned)))
             trial["parent"], trial["feature"], trial["at"] = number, owner["feature"], at
             trial["node"] = split["children"][u64(not is_right)]
@@ -262,7 +221,7 @@ def _follow_paths(
             active[n_active] = number
             n_active += u64(nodes[number] >= 0)
         while n_active:
-            n_unsure = _step(splits, n_active, block.ranges, scratch)
+            n_unsure = _step(splits, n_active, scratch.ranges, scratch)
             n_trials = _settle(splits, sets, n_unsure, depth, branch, block, scratch)
             n_new = _kept(scratch.pins, n_trials, scratch.kept)
             if n_paths + n_new > u64(len(nodes)):
@@ -317,11 +276,12 @@ def _add_leaves(
 
 
 @entry(
-    bundle(Ensemble, dense(SPLIT), dense("u4"), dense("f8", 2), dense("i4"), dense("u4")),
-    _BLOCK,
-    bundle(Totals, dense("f8", 2), dense("f8", 3), dense("i4", 2), dense("i4", 3)),
+    ENSEMBLE,
+    BLOCK,
+    TOTALS,
     bundle(
         Scratch,
+        dense("f4", 3),
         dense(PATH),
         dense("i4"),
         dense("u4"),
@@ -342,7 +302,7 @@ def walk(ensemble: Ensemble, block: Block, totals: Totals, scratch: Scratch, fir
         end = roots[tree + 1] if tree + 1 < len(roots) else len(splits)
         if end - roots[tree] < 16 * n_rows:
             scratch.top[0] = _warm(splits, leaves, tree, roots[tree], end)
-        _sweep(splits, roots[tree], block, scratch)
+        _sweep(splits, roots[tree], scratch)
         start, depth, n_single, n_paths = 0, 0, n_rows, n_rows
         while start < n_paths:
             stop, branch = n_paths, depth <= with_pairs
@@ -354,9 +314,9 @@ def walk(ensemble: Ensemble, block: Block, totals: Totals, scratch: Scratch, fir
     return len(roots)
 
 
-@entry(_BLOCK)
-def find_ranges(block: Block) -> None:
-    values, ranges, owners, pinned = block
+@entry(BLOCK, dense("f4", 3))
+def find_ranges(block: Block, ranges: Array) -> None:
+    values, owners, pinned = block
     for column in range(u64(len(values))):
         for row in range(u64(ranges.shape[2])):
             lowest = highest = total = values[column, row]
@@ -372,11 +332,14 @@ def find_ranges(block: Block) -> None:
 @entry(
     numba.types.Tuple([*[strided("i8")] * 3, strided("f8"), strided("u4"), strided("f8", 2)]),
     numba.types.UniTuple(numba.int64, 2),
+    numba.float64,
     dense("i4"),
     dense(SPLIT),
     dense("f8", 2),
 )
-def pack(nodes: Any, firsts: tuple[int, int], places: Array, splits: Array, leaves: Array) -> None:
+def pack(
+    nodes: Any, firsts: tuple[int, int], scale: float, places: Array, splits: Array, leaves: Array
+) -> None:
     """Copy a library's nodes into `splits` and `leaves`; `places` gets each node's new index."""
     left, right, column, threshold, rule, values = nodes
     n_splits, n_leaves = firsts
@@ -388,7 +351,7 @@ def pack(nodes: Any, firsts: tuple[int, int], places: Array, splits: Array, leav
     for node in range(len(left)):
         if places[node] < 0:
             for output in range(values.shape[1]):
-                leaves[~places[node], output] = values[node, output]
+                leaves[~places[node], output] = scale * values[node, output]
         else:
             split = splits[places[node]]
             split["threshold"] = threshold[node] if rule[node] < FIRST_SET else np.nan

@@ -1,6 +1,5 @@
-"""Import the kernel, which Numba compiles or takes from its cache."""
+"""Import a kernel, which Numba compiles or takes from its cache."""
 
-import functools
 import gc
 import importlib
 from collections.abc import Iterator
@@ -9,12 +8,17 @@ from typing import Any
 
 from alekit._support.messages import note
 
-_KERNEL = "alekit._engines.trees.kernel"
 _NOTICE = "alekit is compiling its tree walk, which takes a few seconds once per installation."
+_loaded: dict[str, Any] = {}
 
 
-@functools.cache
-def load_kernel(quiet: bool = True) -> Any:
+def load_kernel(name: str, quiet: bool = True) -> Any:
+    if name not in _loaded:
+        _loaded[name] = _imported(f"{__package__}.{name}", quiet)
+    return _loaded[name]
+
+
+def _imported(module: str, quiet: bool) -> Any:
     with _collector_paused():
         from numba.core import event
 
@@ -30,7 +34,7 @@ def load_kernel(quiet: bool = True) -> Any:
                 pass
 
         with event.install_listener("numba:compile", Notice()):
-            return importlib.import_module(_KERNEL)
+            return importlib.import_module(module)
 
 
 @contextmanager

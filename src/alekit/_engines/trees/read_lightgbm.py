@@ -8,11 +8,13 @@ import numpy as np
 
 from alekit._core.arrays import Array
 from alekit._data.containers import with_codes
+from alekit._engines.job import Job
+from alekit._engines.members import Member
 from alekit._engines.plan import Unsupported
-from alekit._engines.trees.ensemble import CategorySets, Link, Nodes, Reading, Size
+from alekit._engines.slots import Link
+from alekit._engines.trees.ensemble import CategorySets, Nodes, Reading, Size
 from alekit._models.boosters import lightgbm_categories, native_booster
 from alekit._models.links import sigmoid, softmax
-from alekit._models.predictor import Predictor
 
 # The bits of `decision_type`, and the size below which LightGBM takes a value for zero.
 _CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
@@ -27,7 +29,8 @@ def size(model: Any) -> Size:
     return Size(booster.num_trees(), n_nodes, 6e-9, 5e-4, 2.2e-7 * n_nodes)
 
 
-def read(model: Any, predictor: Predictor) -> Reading:
+def read(member: Member, job: Job) -> Reading:
+    model = member.estimator
     booster = native_booster(model)
     text = booster.model_to_string()
     fields: dict[str, list[str]] = defaultdict(list)
@@ -73,7 +76,7 @@ def read(model: Any, predictor: Predictor) -> Reading:
     )
     roots = np.where(n_splits > 0, first_split, first_leaf)
     n_outputs = int(fields["num_tree_per_iteration"][0])
-    is_raw = predictor.response == "raw"
+    is_raw = member.response == "raw"
     averages = "average_output" in fields and not is_raw
     zero_is_missing = np.unique(column[~is_category & (kind & _ZERO_IS_MISSING > 0)])
     return Reading(

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from alekit._core.arrays import Array
+from alekit._engines.job import Job
+from alekit._engines.members import Member
 from alekit._engines.plan import Unsupported
-from alekit._engines.trees.ensemble import CategorySets, Link, Nodes, Reading, Size, join_trees
+from alekit._engines.slots import Link
+from alekit._engines.trees.ensemble import CategorySets, Nodes, Reading, Size, join_trees
 from alekit._models.links import sigmoid, softmax
-from alekit._models.predictor import Predictor
 from alekit._models.survival import mean_survival, time_columns
 
 _LINKS: dict[str, Link | None] = {
@@ -22,13 +24,13 @@ _LINKS: dict[str, Link | None] = {
 _ROOT = np.zeros(1, np.intp)
 
 
-def _members(model: Any) -> list[Any]:
-    members = getattr(model, "estimators_", [model])
-    return list(members.flat) if isinstance(members, np.ndarray) else members
+def _trees(model: Any) -> list[Any]:
+    trees = getattr(model, "estimators_", [model])
+    return list(trees.flat) if isinstance(trees, np.ndarray) else trees
 
 
 def forest_size(model: Any) -> Size:
-    trees = [member.tree_ for member in _members(model)]
+    trees = [tree.tree_ for tree in _trees(model)]
     threaded = getattr(model, "n_jobs", None) not in (None, 1)
     # A survival tree copies a whole curve for each row.
     step = 7e-9 + 1e-10 * trees[0].value[0].size
@@ -67,9 +69,14 @@ def _encoder(dtype: type, finite: bool | str) -> Callable[[Any], Array]:
 def _average(model: Any, leaf_values: Callable[[Any], Array]) -> Reading:
     from sklearn.utils import get_tags
 
-    members = _members(model)
-    chunks = [_nodes(member.tree_, leaf_values(member)) for member in members]
-    accepts_nan = get_tags(members[0]).input_tags.allow_nan
+    trees = _trees(model)
+    chunks = [_nodes(tree.tree_, leaf_values(tree)) for tree in trees]
+    # Bagging gives each tree its own choice of columns.
+    for index, columns in enumerate(getattr(model, "estimators_features_", ())):
+        chunks[index] = chunks[index]._replace(
+            column=columns.take(chunks[index].column, mode="clip")
+        )
+    accepts_nan = get_tags(trees[0]).input_tags.allow_nan
     return Reading(
         chunks,
         np.zeros(len(chunks)),
@@ -80,50 +87,55 @@ def _average(model: Any, leaf_values: Callable[[Any], Array]) -> Reading:
     )
 
 
-def read_forest(model: Any, predictor: Predictor) -> Reading:
+def read_forest(member: Member, job: Job) -> Reading:
+    model = member.estimator
     return _average(model, lambda tree: tree.tree_.value.reshape(tree.tree_.node_count, -1))
 
 
-def read_survival_forest(model: Any, predictor: Predictor) -> Reading:
-    def leaf_values(member: Any) -> Array:
+def read_survival_forest(member: Member, job: Job) -> Reading:
+    model = member.estimator
+
+    def leaf_values(tree: Any) -> Array:
         # The last axis holds the cumulative hazard, then the survival probability.
-        values: Array = member.tree_.value
-        if predictor.response == "rmst" and predictor.times is not None:
-            return mean_survival(values[:, :, 1], model.unique_times_, predictor.times)
-        if predictor.times is not None:
-            columns = time_columns(model.unique_times_, predictor.times)
-            return values[:, columns, int(predictor.response == "survival")]
+        values: Array = tree.tree_.value
+        if member.response == "rmst" and member.times is not None:
+            return mean_survival(values[:, :, 1], model.unique_times_, member.times)
+        if member.times is not None:
+            columns = time_columns(model.unique_times_, member.times)
+            return values[:, columns, int(member.response == "survival")]
         if model.low_memory:
             return values[:, :, 0]
-        risk: Array = values[:, :, 0] @ member.is_event_time_.astype(float)
+        risk: Array = values[:, :, 0] @ tree.is_event_time_.astype(float)
         return risk[:, None]
 
     return _average(model, leaf_values)
 
 
-def _link(model: Any, predictor: Predictor) -> Link | None:
+def _link(model: Any, member: Member) -> Link | None:
     name = type(model._loss.link).__name__
     if name not in _LINKS:
         raise Unsupported(f"the link {name} is unknown")
-    return None if predictor.response == "raw" else _LINKS[name]
+    return None if member.response == "raw" else _LINKS[name]
 
 
-def read_boosting(model: Any, predictor: Predictor) -> Reading:
+def read_boosting(member: Member, job: Job) -> Reading:
+    model = member.estimator
     if model.init not in (None, "zero"):
         raise Unsupported("the boosting starts from an `init` estimator, not from a constant")
     n_rounds, n_outputs = model.estimators_.shape
     return Reading(
-        [_nodes(member.tree_, member.tree_.value[:, 0]) for member in _members(model)],
+        [_nodes(tree.tree_, tree.tree_.value[:, 0]) for tree in _trees(model)],
         np.tile(np.arange(n_outputs), n_rounds),
         model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))[0],
         _encoder(np.float32, True),
-        _link(model, predictor),
+        _link(model, member),
         model.learning_rate,
         accepts_nan=False,
     )
 
 
-def read_histogram_boosting(model: Any, predictor: Predictor) -> Reading:
+def read_histogram_boosting(member: Member, job: Job) -> Reading:
+    model = member.estimator
     trees = [tree for iteration in model._predictors for tree in iteration]
     # As bytes, records are joined without NumPy comparing their fields each time.
     nodes = np.concatenate([tree.nodes.view(np.uint8) for tree in trees]).view(trees[0].nodes.dtype)
@@ -154,6 +166,6 @@ def read_histogram_boosting(model: Any, predictor: Predictor) -> Reading:
         np.arange(len(trees)) % model.n_trees_per_iteration_,
         model._baseline_prediction.ravel(),
         encode,
-        _link(model, predictor),
+        _link(model, member),
         sets=sets,
     )

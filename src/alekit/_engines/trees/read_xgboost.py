@@ -8,8 +8,11 @@ import numpy as np
 
 from alekit._core.arrays import Array
 from alekit._data.containers import as_table, with_codes
+from alekit._engines.job import Job
+from alekit._engines.members import Member
 from alekit._engines.plan import Unsupported
-from alekit._engines.trees.ensemble import CategorySets, Link, Nodes, Reading, Size, join_trees
+from alekit._engines.slots import Link
+from alekit._engines.trees.ensemble import CategorySets, Nodes, Reading, Size, join_trees
 from alekit._models.boosters import (
     native_booster,
     xgboost_categories,
@@ -17,7 +20,6 @@ from alekit._models.boosters import (
     xgboost_trees,
 )
 from alekit._models.links import sigmoid, softmax
-from alekit._models.predictor import Predictor
 
 # Per objective: the link, and what turns the stored `base_score` into a margin.
 _IDENTITY = ("reg:squarederror", "reg:squaredlogerror", "reg:pseudohubererror", "reg:absoluteerror")
@@ -42,7 +44,8 @@ def size(model: Any) -> Size:
     return Size(n_trees, n_trees * 2**depth, 9e-10, 5e-4, 3e-5 * n_trees)
 
 
-def read(model: Any, predictor: Predictor) -> Reading:
+def read(member: Member, job: Job) -> Reading:
+    model = member.estimator
     learner = xgboost_learner(native_booster(model))
     objective, params = learner["objective"]["name"], learner["learner_model_param"]
     if objective not in _OBJECTIVES:
@@ -89,7 +92,7 @@ def read(model: Any, predictor: Predictor) -> Reading:
         np.array(inner["tree_info"][: len(trees)]),
         np.broadcast_to(to_margin(base), n_outputs),
         lambda X: _encode(X, categories, missing),
-        None if predictor.response == "raw" else link,
+        None if member.response == "raw" else link,
         sets=sets,
         tolerance=2e-5,
     )

@@ -3,27 +3,29 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from alekit._engines.plan import Unsupported
+from alekit._engines.job import Job
+from alekit._engines.members import Member, is_bagged_trees
 from alekit._engines.trees import read_catboost, read_lightgbm, read_sklearn, read_xgboost
 from alekit._engines.trees.ensemble import Reading, Size
-from alekit._models.predictor import Predictor
+from alekit._engines.trees.symmetric import SymmetricReading
 from alekit._support.libraries import is_exactly
 
 
 class Reader(NamedTuple):
     size: Callable[[Any], Size]
-    read: Callable[[Any, Predictor], Reading]
+    read: Callable[[Member, Job], Reading | SymmetricReading]
 
 
 def _both(*stems: str) -> tuple[str, ...]:
     return tuple(stem + kind for stem in stems for kind in ("Regressor", "Classifier"))
 
 
+_FOREST = Reader(read_sklearn.forest_size, read_sklearn.read_forest)
 _READERS = [
     (
         "sklearn",
         _both("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees"),
-        Reader(read_sklearn.forest_size, read_sklearn.read_forest),
+        _FOREST,
     ),
     (
         "sklearn",
@@ -54,8 +56,10 @@ _READERS = [
 ]
 
 
-def reader_for(estimator: Any) -> Reader:
-    for package, classes, reader in _READERS:
-        if is_exactly(estimator, package, *classes):
-            return reader
-    raise Unsupported(f"{type(estimator).__name__} is not a tree model that alekit can read")
+def reader_for(estimator: Any) -> Reader | None:
+    if is_bagged_trees(estimator):
+        return _FOREST
+    found = (
+        reader for package, names, reader in _READERS if is_exactly(estimator, package, *names)
+    )
+    return next(found, None)
