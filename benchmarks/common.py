@@ -1,7 +1,9 @@
 """Data, models, peers and timing for the benchmarks."""
 
 import time
+from contextlib import suppress
 
+import catboost
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -18,6 +20,9 @@ MODELS = {
         max_iter=300, early_stopping=False
     ),
     "XGBoost": lambda: xgboost.XGBRegressor(n_estimators=300),
+    "CatBoost": lambda **more: catboost.CatBoostRegressor(
+        verbose=0, allow_writing_files=False, **more
+    ),
     "LightGBM classifier": lambda: lightgbm.LGBMClassifier(n_estimators=300, verbose=-1),
     "linear": LinearRegression,
     "MLP": lambda: MLPRegressor(hidden_layer_sizes=(256, 256), max_iter=3, random_state=0),
@@ -56,6 +61,18 @@ class AsRegressor:
         self.predict = (lambda X: model.predict_proba(X)[:, 1]) if classifies else model.predict
 
 
+class OnArrays:
+    """Gives a model that needs its frame's names and dtypes the arrays that effector passes."""
+
+    def __init__(self, model, X):
+        self.model, self.columns = AsRegressor(model), X.columns
+        self.whole = {name: X[name].dtype for name in X if X[name].dtype.kind == "i"}
+
+    def predict(self, array):
+        frame = pd.DataFrame(array, columns=self.columns)
+        return np.asarray(self.model.predict(frame.astype(self.whole) if self.whole else frame))
+
+
 def effector_effects(model, X):
     import effector
 
@@ -72,12 +89,23 @@ def pyale(model, X, features):
 
 
 def peer_time(model, X):
-    """Return the seconds that the faster of effector and PyALE takes for all effects."""
-    array = np.ascontiguousarray(X)
-    return min(
-        best_time(lambda: effector_effects(model, array)),
-        best_time(lambda: [pyale(model, X, [name]) for name in X]),
-    )
+    """Return the seconds that the faster of effector and PyALE takes for all effects.
+
+    A peer that cannot explain the model, or meets values that it refuses, does not count.
+    """
+    array, times = np.ascontiguousarray(X), []
+    try:
+        AsRegressor(model).predict(array[:2])
+        on_arrays = model
+    except Exception:
+        on_arrays = OnArrays(model, X)
+    for call in (
+        lambda: effector_effects(on_arrays, array),
+        lambda: [pyale(model, X, [name]) for name in X],
+    ):
+        with suppress(Exception):
+            times.append(best_time(call))
+    return min(times)
 
 
 def seconds(value):

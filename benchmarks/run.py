@@ -8,6 +8,7 @@ import warnings
 NAMES = (
     "peers",
     "cold",
+    "models",
     "wide",
     "p_values",
     "refits",

@@ -5,15 +5,18 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+import statsmodels.formula.api as smf
 from helpers import curve, mixed, numbers
 from numpy.testing import assert_allclose, assert_array_equal
+from pandas.testing import assert_frame_equal
 from sklearn import metrics
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, SplineTransformer
+from sklearn.preprocessing import OneHotEncoder, SplineTransformer, StandardScaler
 
 from alekit import Explainer
+from alekit._intervals.replicate import Replicator
 
 
 def test_a_straight_line_gets_a_band_of_the_right_width():
@@ -118,3 +121,39 @@ def test_regions_hold_their_level_along_a_whole_curve():
     y = y + 3 * X.x
     found = Explainer(fit(X, y), X, y, n_jobs=1).effects(bootstrap=60).regions()
     assert found.region[found.region != "inside"].tolist() == ["below", "above"]
+
+
+def encoded(*more):
+    encoder = OneHotEncoder(sparse_output=False)
+    steps = make_column_transformer((encoder, ["g"]), *more, remainder="passthrough")
+    return make_pipeline(steps, LinearRegression())
+
+
+@pytest.mark.parametrize(
+    ("make", "settings", "is_quick"),
+    [
+        (encoded, {}, True),
+        (lambda: encoded((StandardScaler(), ["a", "k"])), {}, True),
+        (encoded, {"sample_weight": np.arange(120) % 3}, True),
+        (encoded, {"counts": np.arange(120) % 3 + 1}, True),
+        (encoded, {"cluster": np.arange(120) // 4}, True),
+        (None, {}, True),
+        (lambda: encoded((SplineTransformer(), ["a"])), {}, False),
+    ],
+)
+def test_least_squares_replicates_equal_real_refits(make, settings, is_quick, monkeypatch):
+    X, y = mixed(120)
+    weights = settings.get("sample_weight", settings.get("counts"))
+    if make is None:
+        model = smf.ols("y ~ a + I(a**2) + k + g + flag", X.assign(y=y)).fit()
+    else:
+        model = make().fit(X, y, linearregression__sample_weight=weights)
+    explainer, refits, real = Explainer(model, X, y, **settings), [], Replicator.__call__
+    monkeypatch.setattr(Replicator, "__call__", lambda *given: refits.append(0) or real(*given))
+    found = [explainer.effects(by=by, bootstrap=20) for by in (None, "flag")]
+    assert (len(refits) < 10) == is_quick
+    monkeypatch.setattr("alekit._intervals.least_squares.LinearFit.of", lambda *_: None)
+    for own, by in zip(found, (None, "flag"), strict=True):
+        expected = explainer.effects(by=by, bootstrap=20)
+        for table in ("table", "statistics", "scores", "coefficients"):
+            assert_frame_equal(getattr(own, table)(), getattr(expected, table)(), atol=1e-8)

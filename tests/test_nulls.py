@@ -153,7 +153,7 @@ def test_projection_equals_real_refits_draw_by_draw(method, weighted, refit_coun
 
     fast = draws()
     assert len(refit_count) == 1
-    monkeypatch.setattr("alekit._nulls.drawing.LinearModel.of", lambda *_: None)
+    monkeypatch.setattr("alekit._nulls.drawing.LinearFit.of", lambda *_: None)
     assert_frame_equal(fast, draws(), rtol=1e-7)
     assert len(refit_count) > 6
 
@@ -163,7 +163,7 @@ def test_projection_stands_aside_for_a_feature_in_an_interaction(refit_count, mo
     explainer = Explainer(smf.ols("y ~ a * flag + bs(k, 4) + g", X.assign(y=y)).fit())
     fast = explainer.null_distribution(n_draws=4).table()
     assert len(refit_count) == 1 + 2 * 4
-    monkeypatch.setattr("alekit._nulls.drawing.LinearModel.of", lambda *_: None)
+    monkeypatch.setattr("alekit._nulls.drawing.LinearFit.of", lambda *_: None)
     assert_frame_equal(fast, explainer.null_distribution(n_draws=4).table(), rtol=1e-7)
 
 

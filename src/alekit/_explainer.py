@@ -42,7 +42,7 @@ from alekit._subgroups.groups import find_subgroups
 from alekit._support.checks import as_seed, check_choice, check_count
 from alekit._support.files import StrPath, check_writable
 from alekit._support.limits import MAX_DRAWS
-from alekit._support.threads import check_jobs
+from alekit._support.threads import check_jobs, thread_count
 
 Response = Literal[
     "auto", "predict", "proba", "raw", "log", "survival", "cumulative_hazard", "rmst", "risk"
@@ -189,7 +189,7 @@ class Explainer:
             input_names=adapter.input_names(),
             **grid_settings,
         )
-        self._latest = Features.of(self._binning, source)
+        self._latest = Features.of(self._binning, source, thread_count(self._n_jobs))
         self._wanted = Wanted.checked(adapter, rows.y, response, target, times, _outcome_names(y))
         self._labels = checked_labels(labels, self._latest, self._wanted.y_names)
         shown = {
@@ -501,7 +501,7 @@ class Explainer:
             source = self._data.source()
             if source.at_hand.table.names != before.at_hand.table.names:
                 raise ValueError("The columns of X have changed. Make a new Explainer for them.")
-            self._latest = Features.of(self._binning, source)
+            self._latest = Features.of(self._binning, source, thread_count(self._n_jobs))
         return self._latest
 
     @cached_property

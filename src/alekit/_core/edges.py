@@ -42,7 +42,7 @@ def spread_edges(sample: Sample, n_bins: int, *, tails: bool = True, spikes: boo
     if inner is not sample and edges[1] == edges[0]:
         # A tie at the minimum fills the first bin, which then ends at the next value.
         edges[1] = inner.values[min(1, len(inner.values) - 1)]
-    return np.unique(np.concatenate([edges, extra]))
+    return Sample.of(np.concatenate([edges, extra])).distinct()
 
 
 def bins_for_pairs(sample: Sample, most: int) -> int:

@@ -55,13 +55,17 @@ def estimate(
     else:
         extent = np.where(counts[..., None] > 0, at_rows[..., :n_outputs], np.nan)
     shares = ratio(counts, counts.sum(1, keepdims=True))[:, None]
-    aled, heterogeneity = np.split((shares @ np.abs(at_rows))[:, 0], 2, 1)
-    extremes = np.stack([np.fmin.reduce(extent, 1), np.fmax.reduce(extent, 1)], 1)
-    effects = np.concatenate([at_rows[..., :n_outputs], extremes], 1)
-    points = np.stack([scale(effects[..., k]) for k, scale in enumerate(scales)], -1)
-    naled = (shares @ np.abs(points[:, :-2]))[:, 0]
-    found = aled, *extremes.swapaxes(0, 1), naled, *points[:, -2:].swapaxes(0, 1), heterogeneity
-    return Numbers(values, np.stack(found, -1))
+    effects = np.empty((len(count), counts.shape[1] + 2, n_outputs))
+    effects[:, :-2] = at_rows[..., :n_outputs]
+    effects[:, -2], effects[:, -1] = np.fmin.reduce(extent, 1), np.fmax.reduce(extent, 1)
+    found, means = np.empty((len(count), n_outputs, len(STATISTICS))), shares @ np.abs(at_rows)
+    found[..., 0], found[..., 6] = means[:, 0, :n_outputs], means[:, 0, n_outputs:]
+    found[..., 1:3] = effects[:, -2:].swapaxes(1, 2)
+    for output, scale in enumerate(scales):
+        effects[..., output] = scale(effects[..., output])
+    found[..., 3] = (shares @ np.abs(effects[:, :-2]))[:, 0]
+    found[..., 4:6] = effects[:, -2:].swapaxes(1, 2)
+    return Numbers(values, found)
 
 
 def _deviations(steps: Moments) -> Array:
@@ -70,6 +74,8 @@ def _deviations(steps: Moments) -> Array:
     Rows that react more strongly turn where the mean curve turns, so a deviation takes its step's
     direction. Where that is unclear it takes the overall one, and deviations add up.
     """
+    if not steps.spread.any():
+        return steps.spread
     deviations, mean = np.sqrt(ratio(steps.spread, steps.count[..., None])), steps.mean[:1]
     axes = tuple(range(mean.ndim - 1))
     falls = mean.sum(axes) < -1e-6 * np.abs(mean).sum(axes)

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alekit._core.arrays import Array, along
+from alekit._core.arrays import Array, along, ratio, spans
 from alekit._core.links import LEFT_OUT, Links
 from alekit._core.sample import Sample
 
 # With few edges and many rows, one vectorised comparison per edge beats a binary search per row.
-_FEW_EDGES, _MANY_ROWS = 128, 2_000
+_FEW_EDGES, _MANY_ROWS, _COMPARISONS_AT_ONCE = 128, 2_000, 2**20
 _CUTS = np.array([0, 0.25, 0.5, 0.75, 1])
 
 
@@ -45,8 +45,10 @@ class Places:
         elif mean is None:
             mean = moments.sum() / (inside.total or 1)
         cuts = _cuts(coordinates(edges, edges), mean)
-        stops = np.append(0, values.searchsorted(cuts, "right"))
-        counts, sums = np.diff(inside.weight_before(stops)), np.zeros(cuts.size)
+        stops = np.zeros(cuts.size + 1, np.intp)
+        stops[1:] = values.searchsorted(cuts.ravel(), "right")
+        before, sums = inside.weight_before(stops), np.zeros(cuts.size)
+        counts = before[1:] - before[:-1]
         is_filled = stops[1:] > stops[:-1]
         sums[is_filled] = np.add.reduceat(moments, stops[:-1][is_filled])
         return cls(edges, mean, counts.reshape(cuts.shape), sums.reshape(cuts.shape))
@@ -54,23 +56,31 @@ class Places:
     def merge(self, other: "Places") -> "Places":
         return replace(self, counts=self.counts + other.counts, sums=self.sums + other.sums)
 
-    def joined(self, at_mean: bool) -> "Places":
-        """Return each bin as one part, or as the two on either side of the mean."""
-        is_low = (self.sums <= self.mean * self.counts) | (not at_mean)
+    def halved(self) -> "Places":
+        """Return each bin as the two parts on either side of the mean."""
+        is_low = self.sums <= self.mean * self.counts
         counts, sums = (
             np.column_stack([(a * is_low).sum(1), (a * ~is_low).sum(1)])
             for a in (self.counts, self.sums)
         )
         return replace(self, counts=counts, sums=sums)
 
+    def middles(self) -> Array:
+        return self._fractions(self.counts.sum(1), self.sums.sum(1), slice(None))
+
     def spots(self) -> Spots:
-        counts, points = self.counts.astype(float), coordinates(self.edges, self.edges)
-        is_empty = np.asarray(~counts.any(1))
-        counts[is_empty, 0] = 1
-        cell, part = np.nonzero(counts)
-        found = (self.sums[cell, part] / counts[cell, part] - points[cell]) / np.diff(points)[cell]
-        fractions = np.where(is_empty[cell], 0.5, found.clip(0, 1))
-        return Spots(cell, fractions, counts[cell, part] / counts.sum(1)[cell])
+        totals, is_used = self.counts.sum(1), self.counts > 0
+        is_used[:, 0] |= totals == 0
+        cell, counts = is_used.nonzero()[0], self.counts[is_used]
+        shares = ratio(counts, totals[cell]) + (counts == 0)
+        return Spots(cell, self._fractions(counts, self.sums[is_used], cell), shares)
+
+    def _fractions(self, counts: Array, sums: Array, bins: Array | slice) -> Array:
+        points = coordinates(self.edges, self.edges)
+        lower, upper = points[:-1][bins], points[1:][bins]
+        found: Array = np.minimum(np.maximum((ratio(sums, counts) - lower) / (upper - lower), 0), 1)
+        found[counts == 0] = 0.5
+        return found
 
 
 def _cuts(points: Array, mean: float) -> Array:
@@ -114,7 +124,7 @@ class Grid:
         """How far through each bin its average row is; empty for levels."""
         if self.places is None:
             return np.full((self.n_points - 1) * self.numeric, 0.5)
-        return self.places.joined(at_mean=False).spots().fractions
+        return self.places.middles()
 
     @cached_property
     def _spots(self) -> Spots | None:
@@ -122,7 +132,7 @@ class Grid:
 
     @cached_property
     def _few_spots(self) -> Spots | None:
-        return None if self.places is None else self.places.joined(at_mean=True).spots()
+        return None if self.places is None else self.places.halved().spots()
 
     def accumulate(self, steps: Array, axis: int) -> Array:
         return self.links.accumulate(steps, axis, self.n_points)
@@ -150,16 +160,21 @@ class Grid:
             np.concatenate([counts, along(occupancy, axis, last)], axis),
         )
 
-    def at_rows(self, curve: Array, positions: Array, numbers: Array | None) -> Array:
+    def at_rows(self, curve: Array, positions: Array, numbers: Array) -> Array:
         """Return each row's value on a curve (nodes, outputs); 0 if it is left out."""
-        nothing, cell = np.zeros((1, curve.shape[1])), positions.astype(np.intp)
+        # Cells without a slope come last: that of missing values, and then LEFT_OUT.
+        cell, n_sloped = positions.astype(np.intp), (self.n_points - 1) * self.numeric
+        starts, slopes = np.zeros((2, self.n_cells + 1, curve.shape[1]))
+        starts[n_sloped:-1] = curve[n_sloped + self.numeric :]
         if not self.numeric:
-            return np.vstack([curve, nothing]).take(cell, 0)
-        last, n_flat = self.n_points - 1, 1 + self.has_missing
-        slopes = np.diff(curve[: last + 1], axis=0) / np.diff(self.coordinates)[:, None]
-        result = np.vstack([slopes, *[nothing] * n_flat]).take(cell, 0)
-        result *= (numbers - np.append(self.coordinates[:last], [0] * n_flat).take(cell))[:, None]
-        result += np.vstack([curve[:last], curve[last + 1 :], nothing]).take(cell, 0)
+            return starts.take(cell, 0)
+        lower, points = np.zeros(self.n_cells + 1), self.coordinates
+        starts[:n_sloped], lower[:n_sloped] = curve[:n_sloped], points[:-1]
+        rises = curve[1 : n_sloped + 1] - curve[:n_sloped]
+        slopes[:n_sloped] = rises / (points[1:] - points[:-1])[:, None]
+        result = slopes.take(cell, 0)
+        result *= (numbers - lower.take(cell))[:, None]
+        result += starts.take(cell, 0)
         return result
 
     def reached_nodes(self, occupancy: Array) -> Array:
@@ -203,10 +218,10 @@ def coordinates(values: Array, edges: Array) -> Array:
 def bin_positions(values: Array, edges: Array) -> Array:
     """Return each value's bin (lower, upper]; the first edge joins the first bin."""
     if len(edges) <= _FEW_EDGES and len(values) > _MANY_ROWS:
-        passed = np.zeros(len(values), np.int8)
-        for edge in edges[1:-1]:
-            passed += (values > edge).view(np.int8)
-        positions = passed.astype(np.int16)
+        positions = np.empty(len(values), np.int16)
+        for part in spans(len(values), _COMPARISONS_AT_ONCE // len(edges)):
+            passed = (values[part] > edges[1:-1, None]).view(np.int8)
+            positions[part] = np.add.reduce(passed, 0, np.int8)
     else:
         positions = np.searchsorted(edges[1:-1], values).astype(np.int16)
     positions[(values < edges[0]) | (values > edges[-1])] = LEFT_OUT

@@ -9,7 +9,7 @@ another, or to the row's own value, and the change in prediction is the row's *l
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -39,7 +39,8 @@ class Links:
         return int(self.ends.shape[1])
 
     @classmethod
-    def of_bins(cls, n_bins: int, near_missing: Array | None = None) -> "Links":
+    @lru_cache(maxsize=64)
+    def of_bins(cls, n_bins: int, near_missing: tuple[int, ...] | None = None) -> "Links":
         """Rows move across their bin, and those without a value from the points `near_missing`."""
         bins, extra = np.arange(n_bins), () if near_missing is None else near_missing
         n_cells, n_moves = n_bins + (near_missing is not None), max(len(extra), 1)
@@ -105,6 +106,8 @@ class Links:
 
     def rows_per_link(self, occupancy: Array, axis: int) -> Array:
         """Turn rows per cell along `axis` into the rows that measure each link."""
+        if self.moves == ((0, 1),) and self.count == self.n_between_points:
+            return occupancy  # each bin is one link
         cells, is_used = self._measuring_cells
         shape = (-1, *[1] * (occupancy.ndim - axis - 1))
         first, second = (occupancy.take(cells[k], axis) * is_used[k].reshape(shape) for k in (0, 1))

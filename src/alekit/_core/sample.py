@@ -1,7 +1,7 @@
 """Order statistics of weighted values. A whole-number weight acts as that many repeated rows."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -38,11 +38,11 @@ class Sample:
         return float(len(self.values) if self.weights is None else self._cumulative[-1])
 
     def distinct(self) -> Array:
-        return self.values[self._is_first()]
+        return self.values[self._is_first]
 
     def tallied(self) -> tuple[Array, Array]:
         """Return the distinct values, and the weight of each."""
-        starts = np.flatnonzero(self._is_first())
+        starts = np.flatnonzero(self._is_first)
         if self.weights is None:
             return self.values[starts], np.diff(starts, append=len(self.values)).astype(float)
         return self.values[starts], np.add.reduceat(self.weights, starts)
@@ -51,8 +51,9 @@ class Sample:
         return Sample(self.values[rows], None if self.weights is None else self.weights[rows])
 
     def n_distinct(self) -> int:
-        return int(np.count_nonzero(self._is_first()))
+        return int(np.count_nonzero(self._is_first))
 
+    @cached_property
     def _is_first(self) -> Array:
         first = np.ones(len(self.values), bool)
         np.not_equal(self.values[1:], self.values[:-1], out=first[1:])
@@ -60,9 +61,9 @@ class Sample:
 
     def quantiles(self, count: int) -> Array:
         """Return the minimum, then the values at ranks ceil(n k / count), k = 1..count."""
-        k = np.arange(count + 1)
         if self.weights is None:
-            return self.values[np.maximum(-(-len(self.values) * k // count) - 1, 0)]
+            return self.values[_ranks(len(self.values), count)]
+        k = np.arange(count + 1)
         index = np.searchsorted(self._cumulative[1:], self.total * k / count * (1 - _ROUNDING))
         index[-1] = len(self.values) - 1
         return self.values[index]
@@ -122,3 +123,8 @@ class Sample:
             return merged
         total = sum(sample.mean() * sample.total for sample in (self, other) if sample.total)
         return replace(merged, exact_mean=total / merged.total)
+
+
+@lru_cache(maxsize=64)
+def _ranks(n_values: int, count: int) -> Array:
+    return np.maximum(-(-n_values * np.arange(count + 1) // count) - 1, 0)

@@ -88,16 +88,21 @@ def sum_term(
 
 
 def sum_additive(grid: Grid, positions: Array, values: Array, weighting: Weighting) -> Sums:
-    """Sum a feature that adds `values` (nodes, outputs) to every row's prediction alike."""
+    """Sum a feature that adds `values` (replicates or none, nodes, outputs) to all rows alike."""
     occupancy = counts([positions], [grid.n_cells], weighting)
-    count = grid.links.rows_per_link(occupancy, 1)
-    spread = np.zeros((*count.shape, values.shape[1]))
-    mean = spread + grid.links.differences(values, 0)
+    count = grid.links.rows_per_link(occupancy, 1).copy()
+    count[1:] = 1  # a step is known even in a replicate that has no row for it
+    spread = np.zeros((*count.shape, values.shape[-1]))
+    mean = spread + grid.links.differences(values, -2)
     return Sums(Moments(count, mean, spread), occupancy, left_out([positions], weighting))
 
 
 def counts(indices: Sequence[Array], shape: Sequence[int], weighting: Weighting) -> Array:
-    return moments(indices, shape, np.empty((len(indices[0]), 0)), weighting).count
+    if weighting.replicates is not None:
+        return moments(indices, shape, np.empty((len(indices[0]), 0)), weighting).count
+    size = math.prod(shape)
+    found = np.bincount(_flat_index(indices, shape, size), weighting.weights, size + 1)
+    return found[:size].astype(float).reshape(1, *shape)
 
 
 def left_out(positions: Sequence[Array], weighting: Weighting) -> float:

@@ -38,6 +38,9 @@ class Coding:
         return labels
 
 
+_PLAIN = Coding()
+
+
 @dataclass(frozen=True)
 class Column:
     numbers: Array
@@ -73,7 +76,8 @@ def read_column(name: str, values: Any) -> Column:
         coding = Coding(tuple(dtype.categories), declared=True, ordered=bool(dtype.ordered))
         return _column(values.codes, values.codes < 0, coding)
     if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
-        return _column(values, ~np.isfinite(values) if dtype.kind == "f" else None, Coding())
+        is_whole = dtype.kind != "f" or np.isfinite(values).all()
+        return Column(values, None if is_whole else ~np.isfinite(values), _PLAIN)
     if isinstance(dtype, np.dtype) and dtype.kind in "mM":
         return _column(values.view(np.int64), np.isnat(values), Coding(time_dtype=dtype))
     if dtype.kind in "mM":

@@ -114,7 +114,7 @@ class PandasTable(Table):
     @cached_property
     def _arrays(self) -> list[Any]:
         if self._matrix is not None:
-            return list(self._matrix.T)
+            return list(np.ascontiguousarray(self._matrix.T))
         return [
             series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
             for _, series in self.native.items()
@@ -123,7 +123,7 @@ class PandasTable(Table):
     @cached_property
     def _matrix(self) -> Array | None:
         """All columns as one array, if they are numbers of one dtype and a copy is small."""
-        dtype, *others = set(self.native.dtypes.to_numpy())
+        dtype, *others = set(self.native.dtypes.tolist())
         is_plain = not others and isinstance(dtype, np.dtype) and dtype.kind in "fiu"
         is_plain &= self.native.size <= _CELLS_COPIED
         return self.native.to_numpy() if is_plain else None

@@ -18,8 +18,10 @@ from alekit._data.feature import Feature, Variable
 from alekit._data.likeness import Coarse, coarse_variables, level_distances, level_profiles
 from alekit._data.places import with_exact_places
 from alekit._data.source import Source, Summary
+from alekit._support.threads import thread_map
 
 _RUG_TICKS = 200
+_ROWS_WORTH_THREADS = 50_000
 
 
 @dataclass(frozen=True)
@@ -28,14 +30,15 @@ class Features:
 
     binning: Binning
     source: Source
+    n_threads: int = 1
     are_paired: bool = False
     _made: dict[str, Feature] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, binning: Binning, source: Source) -> "Features":
+    def of(cls, binning: Binning, source: Source, n_threads: int) -> "Features":
         for position in binning.fractional_columns(source.at_hand.table):
             source = source.with_floats(position)
-        return cls(binning, source)
+        return cls(binning, source, n_threads)
 
     @cached_property
     def for_pairs(self) -> "Features":
@@ -43,8 +46,12 @@ class Features:
 
     def named(self, names: Sequence[str]) -> list[Feature]:
         variables = [self.binning.variables[n] for n in dict.fromkeys(names) if n not in self._made]
-        summaries = self.source.summarise(variables) if variables else ()
-        new = [self._feature(*pair) for pair in zip(variables, summaries, strict=True)]
+        if self.source.in_memory:
+            is_large = self.source.n_rows > _ROWS_WORTH_THREADS
+            new = thread_map(self._located, variables, self.n_threads if is_large else 1)
+        else:
+            summaries = self.source.summarise(variables) if variables else ()
+            new = [self._feature(*pair) for pair in zip(variables, summaries, strict=True)]
         new = [
             own for [own] in with_exact_places(self.source, {f: [f] for f in new}, None).values()
         ]
@@ -83,6 +90,14 @@ class Features:
     @cached_property
     def _coarse(self) -> list[Coarse]:
         return coarse_variables(self.binning, self.source)
+
+    def _located(self, variable: Variable) -> Feature:
+        """Make a feature, and find the rows' cells while the column is still in the cache."""
+        [summary] = self.source.summarise([variable])
+        feature = self._feature(variable, summary)
+        if feature.grid.numeric:
+            self.source.at_hand.positions(feature)
+        return feature
 
     def _feature(self, variable: Variable, summary: Summary) -> Feature:
         binning, name, (coding, sample, _) = self.binning, variable.name, summary
@@ -156,5 +171,5 @@ def rug_of(sample: Sample) -> Array:
     return quantile_edges(sample, _RUG_TICKS)
 
 
-def _nearest_quartiles(points: Array, quartiles: Array) -> Array:
-    return np.unique(np.abs(points[:, None] - quartiles).argmin(0))
+def _nearest_quartiles(points: Array, quartiles: Array) -> tuple[int, ...]:
+    return tuple(np.unique(np.abs(points[:, None] - quartiles).argmin(0)).tolist())

@@ -1,7 +1,7 @@
 """The refitting bootstrap: intervals, validated scores and coefficient intervals."""
 
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,52 +10,17 @@ from alekit._core.arrays import Array
 from alekit._core.estimate import Numbers
 from alekit._data.column import objects
 from alekit._data.rows import Rows
-from alekit._engines.predict import predict_all
+from alekit._intervals.least_squares import reweighted_replicates
 from alekit._intervals.percentile import Intervals
-from alekit._intervals.resampling import resample
+from alekit._intervals.replicate import Replicate, Replicator, natural_scores
 from alekit._measure.measure import Estimate
 from alekit._measure.question import Question
-from alekit._measure.scores import scores
 from alekit._measure.setup import Setup
-from alekit._models.predictor import Predictor
-from alekit._refits.refitter import Refitter, check_failures, stream
+from alekit._refits.refitter import Refitter, check_failures
 from alekit._refits.workers import Raised, run_tasks
 from alekit._results.about import Bootstrap, Failure
 from alekit._support.limits import MAX_LEVELS
 from alekit._support.progress import Progress
-
-
-class _Replicate(NamedTuple):
-    terms: list[Numbers]  # each with a first axis of length 1
-    scores: dict[str, float]
-    coefficients: dict[str, float]
-
-
-@dataclass(frozen=True)
-class _Replicator:
-    refitter: Refitter
-    question: Question
-    seed: int
-    needed: list[Array]
-
-    def __call__(self, number: int) -> _Replicate:
-        refitter, rng = self.refitter, stream(self.seed, "bootstrap", number)
-        rows, measured = refitter.training, refitter.setup.rows
-        draw = resample(rows, self.needed, rng, copies=not refitter.splits_rows)
-        refit = refitter.refit(draw.rows, rng, draw.drawn)
-        # All rows are measured, so that they can fill the bins that the resample missed.
-        counted = draw if measured is rows else resample(measured, [], rng)
-        found = refitter.estimates(refit, measured, self.question, counted)
-        out_of_bag = np.flatnonzero(draw.times == 0)
-        return _Replicate(
-            [term.replicates for term in found if term.replicates is not None],
-            _scores(refit, rows.take(out_of_bag)) if len(out_of_bag) else {},
-            refit.adapter.coefficients(),
-        )
-
-
-def _scores(predictor: Predictor, rows: Rows) -> dict[str, float]:
-    return scores(predictor.natural(), rows, predict_all(predictor.natural(), rows))
 
 
 def _needed_values(setup: Setup, rows: Rows) -> list[Array]:
@@ -79,10 +44,10 @@ def refitting_bootstrap(
     asked: Intervals, refitter: Refitter, question: Question, estimates: list[Estimate]
 ) -> tuple[list[Estimate], Bootstrap]:
     setup, total = refitter.setup, asked.n_replicates
-    replicator = _Replicator(
+    replicator = Replicator(
         refitter.repeated(total), question, asked.seed, _needed_values(setup, refitter.training)
     )
-    replicates: list[_Replicate] = []
+    done: dict[int, Replicate] = {}
     failures: list[Failure] = []
 
     with Progress("Bootstrap refits", total, setup.progress) as progress:
@@ -92,23 +57,28 @@ def refitting_bootstrap(
                 failures.append(Failure(None, number, result.error))
                 check_failures(failures, number + 1, total)
             else:
-                replicates.append(result)
+                done[number] = result
             progress.advance()
 
+        for number, result in reweighted_replicates(replicator, total):
+            receive(number, result)
+        left = [number for number in range(total) if number not in done]
         run_tasks(
             replicator,
-            range(total),
+            left,
             receive,
             n_jobs=setup.n_jobs,
-            expected_seconds=2 * total * refitter.seconds,
+            expected_seconds=2 * len(left) * refitter.seconds,
             picklable=setup.predictor.adapter.picklable,
         )
+
+    replicates = [done[number] for number in sorted(done)]
 
     def with_interval(estimate: Estimate, *each: Numbers) -> Estimate:
         joined = Numbers(*map(np.concatenate, zip(*each, strict=True)))
         return asked.add_to(replace(estimate, replicates=joined))
 
-    apparent = _scores(setup.predictor, refitter.training)
+    apparent = natural_scores(setup.predictor, refitter.training)
     apparent.pop("r2", None)  # it is unstable on a few out-of-bag rows
     coefficients = setup.predictor.adapter.coefficients()
     return list(map(with_interval, estimates, *(r.terms for r in replicates))), Bootstrap(

@@ -37,7 +37,9 @@ class _Spreads:
 
 def explained(setup: Setup, question: Question, measurement: Measurement) -> Explained:
     features = [feature for [feature] in question.terms]
-    curves = [np.nan_to_num(found.numbers.values) for found in measurement.estimates]
+    curves = [found.numbers.values for found in measurement.estimates]
+    if question.groups:
+        curves = list(map(np.nan_to_num, curves))
     sizes = np.array([found.numbers.sizes[..., 0].max() for found in measurement.estimates])
     strongest, predictions = strongest_first(sizes)[:_CURVES_COMPARED], measurement.predictions
 
@@ -45,7 +47,7 @@ def explained(setup: Setup, question: Question, measurement: Measurement) -> Exp
         own, members = predictions.of(rows), question.members(rows, slice(None))
         residuals, at_rows = own.copy(), np.zeros((len(strongest), *own.shape))
         for index in np.flatnonzero(sizes):
-            feature, places = features[index], np.flatnonzero(strongest == index)
+            feature, places = features[index], (strongest == index).nonzero()[0]
             cells = rows.positions(feature)
             numbers = feature.coordinates(rows.table) if feature.grid.numeric else cells
             for curve, group in zip(curves[index], members, strict=True):
@@ -61,7 +63,7 @@ def explained(setup: Setup, question: Question, measurement: Measurement) -> Exp
         weighted = by_output if rows.weights is None else by_output * rows.weights
         return _Spreads(
             moments([cells], [question.n_groups], both, Weighting(rows.weights)),
-            np.einsum("kir,kjr->kij", weighted, by_output),
+            weighted @ by_output.swapaxes(1, 2),
         )
 
     found = setup.source.reduce(spreads, _Spreads.merge)

@@ -1,7 +1,7 @@
 """The one function from a model, rows and terms to estimates."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -14,6 +14,7 @@ from alekit._core.sample import Sample
 from alekit._core.sums import Sums
 from alekit._data.rows import Rows
 from alekit._data.source import merge_samples
+from alekit._engines.additive.fixed import Straight
 from alekit._engines.choice import Chosen, choose_engine
 from alekit._engines.job import Job
 from alekit._engines.plan import Engine, Term, Tick
@@ -99,6 +100,14 @@ def measure(
     return Measurement(estimates, yardstick, predictions, chosen.name, chosen.reason)
 
 
+def straight_model(setup: Setup, question: Question) -> Straight | None:
+    """Return the model's terms, if it is their plain sum."""
+    try:
+        return Straight.of(_engine(replace(setup, engine="additive"), question, None).engine)
+    except ValueError:
+        return None
+
+
 def _engine(setup: Setup, question: Question, tick: Tick | None) -> Chosen:
     rows, plan = setup.rows, question.plan(question.terms)
     # Engines are most likely to go wrong on gaps, so some of the trial rows have them.
@@ -133,7 +142,7 @@ def estimate_term(
         if question.groups:
             found.values[:, ~grids[0].reached_nodes(own.occupancy[0])] = np.nan
         groups.append(found)
-    values, statistics = (np.stack(arrays, 1) for arrays in zip(*groups, strict=True))
+    values, statistics = (np.array(arrays).swapaxes(0, 1) for arrays in zip(*groups, strict=True))
     return Estimate(
         _without_rounding(Numbers(values[0].copy(), statistics[0].copy()), yardstick.rounding),
         np.array([own.occupancy[0] for own in sums]),

@@ -1,7 +1,5 @@
 """How well predictions match the outcome."""
 
-from typing import Any
-
 import numpy as np
 
 from alekit._core.arrays import Array, some_rows
@@ -21,34 +19,49 @@ def scores(predictor: Predictor, rows: Rows, predictions: Array) -> dict[str, fl
     observed = predictor.observed(rows)
     if observed is None or (predictor.is_on_link_scale and not predictor.classifies):
         return {}
-    from sklearn import metrics
-
     weights = np.ones(len(observed)) if rows.weights is None else rows.weights
     weights = weights if rows.exposure is None else weights * rows.exposure
     kept = np.isfinite(observed + predictions).all(1) & (weights > 0)
-    observed, predictions, weights = observed[kept], predictions[kept], weights[kept]
+    if not kept.all():
+        observed, predictions, weights = observed[kept], predictions[kept], weights[kept]
     if len(observed) < 2:
         return {}
 
-    def score(function: Any, *more: Any) -> float:
-        return float(function(*(more or (observed, predictions)), sample_weight=weights))
+    def score(name: str, *arrays: Array) -> float:
+        from sklearn import metrics
+
+        return float(getattr(metrics, name)(*arrays, sample_weight=weights))
 
     if not predictor.classifies:
-        is_rate = rows.exposure is not None and predictions.shape[1] == 1
-        is_rate &= predictions.min() > 0 <= observed.min()
-        return ({"poisson_deviance": score(metrics.mean_poisson_deviance)} if is_rate else {}) | {
-            "r2": score(metrics.r2_score) if np.ptp(observed, axis=0).all() else np.nan,
-            "mae": score(metrics.mean_absolute_error),
-            "rmse": score(metrics.root_mean_squared_error),
-        }
+        found = errors(observed, predictions, weights)
+        if (
+            rows.exposure is not None
+            and predictions.shape[1] == 1
+            and predictions.min() > 0 <= observed.min()
+        ):
+            return {
+                "poisson_deviance": score("mean_poisson_deviance", observed, predictions)
+            } | found
+        return found
     pairs = zip(observed.T, predictions.T, strict=True)
-    areas = [score(metrics.roc_auc_score, *pair) for pair in pairs if np.ptp(pair[0])]
+    areas = [score("roc_auc_score", *pair) for pair in pairs if np.ptp(pair[0])]
     found = {"auc": float(np.mean(areas or np.nan))}
     if predictor.response == "proba" and len(predictor.columns) == len(predictor.labels):
         # scikit-learn's own log loss warns about probabilities that were added up in 32 bits.
         of_truth = np.maximum((observed * predictions).sum(1), 1e-15)
         found["log_loss"] = float(np.average(-np.log(of_truth), weights=weights))
     return found
+
+
+def errors(observed: Array, predictions: Array, weights: Array) -> dict[str, float]:
+    """Return R-squared and the mean errors. A bootstrap cannot afford scikit-learn's checks."""
+    shares, residuals = weights / weights.sum(), observed - predictions
+    squares, spread = shares @ residuals**2, shares @ (observed - shares @ observed) ** 2
+    return {
+        "r2": float(np.mean(1 - squares / spread)) if np.ptp(observed, axis=0).all() else np.nan,
+        "mae": float(np.mean(shares @ np.abs(residuals))),
+        "rmse": float(np.sqrt(squares).mean()),
+    }
 
 
 def _concordance(event: Array, time: Array, risk: Array, weights: Array | None) -> float:

@@ -1,7 +1,7 @@
 """What alekit needs to know about a family of models."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -76,10 +76,12 @@ class Training:
 
 @dataclass(frozen=True)
 class LeastSquares:
-    """A model whose refit is the weighted projection of y on `design(X)`."""
+    """How a model's refit is a weighted least-squares fit on its columns."""
 
-    design: Callable[[Any], Array]
     weights: Array | None
+    adds_intercept: bool = False
+    keeps_design: bool = True  # on other rows too, but for the scale of standardised columns
+    standardises: bool = False
 
 
 class Adapter(ABC):

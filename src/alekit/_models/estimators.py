@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from alekit._core.arrays import Array
-from alekit._data.containers import take_rows, with_codes
+from alekit._data.containers import take_rows
 from alekit._models.adapter import Adapter, LeastSquares, Training, as_rates, refusal, repeated_rows
 from alekit._models.preprocessing import (
     encoder_categories,
     is_pipeline,
+    leaves,
     mixing_step,
     transform,
     unsearched,
@@ -135,12 +136,9 @@ class Estimator(Adapter):
             return None
         if self.steps and (mixing_step(self.steps, supervised=False) or not final.fit_intercept):
             return None
-
-        def design(X: Any) -> Array:
-            matrix = with_codes(transform(self.steps, X), {})
-            return np.column_stack([np.ones((len(matrix), int(final.fit_intercept))), matrix])
-
-        return LeastSquares(design, weights)
+        steps = list(leaves(self.steps))
+        standardises = any(is_exactly(step, "sklearn", "StandardScaler") for step in steps)
+        return LeastSquares(weights, final.fit_intercept, all(map(_is_rigid, steps)), standardises)
 
     def _vouched_width(self) -> int | None:
         is_known = type(self.final).__module__.startswith(_REPEATABLE)
@@ -247,6 +245,13 @@ _REPEATABLE = (
 )  # fmt: skip
 # Regressors with a link have no public method for its scale.
 _RAW_METHODS = ("decision_function", "_linear_predictor", "_raw_predict")
+
+
+def _is_rigid(step: Any) -> bool:
+    """Tell whether a step's columns span the same, whichever rows with all levels it learns on."""
+    if is_exactly(step, "sklearn", "OneHotEncoder"):
+        return step.min_frequency is None and step.max_categories is None
+    return is_exactly(step, "sklearn", "FunctionTransformer", "StandardScaler")
 
 
 def _takes_weights(fit: Any) -> bool:

@@ -112,6 +112,9 @@ class Statsmodels(Adapter):
         if response == "raw":
             shift = 0 if offset is None else offset[:, None] * (-1 if self._is_flipped else 1)
             return design @ self.slopes() + shift
+        return self.of_design(design, offset)
+
+    def of_design(self, design: Array, offset: Array | None = None) -> Any:
         options = {} if offset is None else {"offset": offset}
         found = self._inner.predict(np.asarray(self.model.params), design, **options)
         return 1 - found if self._is_flipped else found
@@ -131,6 +134,10 @@ class Statsmodels(Adapter):
     @property
     def refittable(self) -> bool:
         return can_refit(self.model)
+
+    def _vouched_width(self) -> int | None:
+        # `training_data` has tried the formula on some rows, if the model kept them.
+        return None if self._has_levels or self._inner.endog is None else 1
 
     def _positional_names(self) -> list[str]:
         has_names = self.design.spec is None and isinstance(self._data.orig_exog, pd.DataFrame)
@@ -281,7 +288,7 @@ class Statsmodels(Adapter):
     def _least_squares(self, weights: Array | None) -> LeastSquares | None:
         if not is_exactly(self._inner, "statsmodels", "OLS", "WLS"):
             return None
-        return LeastSquares(self.design, np.asarray(self._inner.weights, float))
+        return LeastSquares(np.asarray(self._inner.weights, float))
 
     def level_orders(self, X: Any) -> dict[int, Sequence[Any]]:
         names = as_table(X).names

@@ -10,8 +10,9 @@ from alekit._data.rows import Rows
 from alekit._data.table import Pick
 from alekit._measure.question import Question
 from alekit._nulls.null import projected_sizes, refitted_sizes
-from alekit._nulls.projection import LinearModel, Projection
+from alekit._nulls.projection import Projection
 from alekit._nulls.samplers import Sampler, make_samplers
+from alekit._refits.least_squares import LinearFit
 from alekit._refits.refitter import Refitter, stream
 from alekit._results.null import Draws
 
@@ -27,12 +28,15 @@ class ConditionalNull:
 
     @classmethod
     def of(
-        cls, refitter: Refitter, question: Question, seed: int, linear: LinearModel | None
+        cls, refitter: Refitter, question: Question, seed: int, linear: LinearFit | None
     ) -> "ConditionalNull":
         features = {feature.name: feature for [feature] in question.terms}
         binning, listed = refitter.setup.binning, [*features.values()]
         samplers = [make_samplers(binning, rows, listed) for rows in refitter.row_sets]
-        projections = {name: linear.without(f) if linear else None for name, f in features.items()}
+        projections = {
+            name: Projection.instead_of(linear, f) if linear else None
+            for name, f in features.items()
+        }
         return cls(refitter, question.groups, seed, features, samplers, projections)
 
     @property

@@ -16,8 +16,8 @@ from alekit._nulls.conditional import ConditionalNull
 from alekit._nulls.fingerprint import fingerprint, mismatch
 from alekit._nulls.noise import NoiseNull
 from alekit._nulls.null import Null
-from alekit._nulls.projection import LinearModel
 from alekit._nulls.tally import DEFAULT_DRAWS, Draw, Tally
+from alekit._refits.least_squares import LinearFit
 from alekit._refits.refitter import Refitter
 from alekit._refits.workers import run_tasks
 from alekit._results.null import Draws
@@ -63,8 +63,7 @@ def draw_null(
     )
     earlier = _earlier_run(asked.checkpoint, draws)
     with quiet():
-        can_project = refitter.user_fit is None and question.groups is None and setup.train is None
-        linear = LinearModel.of(setup.predictor, setup.rows) if can_project else None
+        linear = None if question.groups else LinearFit.of(refitter, question)
         null = METHODS[asked.method](refitter, question, asked.seed, linear)
     draws = null.described(draws)
 

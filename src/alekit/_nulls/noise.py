@@ -16,8 +16,9 @@ from alekit._measure.setup import Setup
 from alekit._models.adapter import NOISE_COLUMN, SURVIVAL_RESPONSES
 from alekit._models.survival import events_and_times
 from alekit._nulls.null import projected_sizes, refitted_sizes
-from alekit._nulls.projection import LinearModel, Projection
+from alekit._nulls.projection import Projection
 from alekit._nulls.residuals import fit_distribution
+from alekit._refits.least_squares import LinearFit
 from alekit._refits.refitter import Refitter, stream
 from alekit._results.distribution import FittedDistribution
 from alekit._results.null import Draws
@@ -36,7 +37,7 @@ class NoiseNull:
 
     @classmethod
     def of(
-        cls, refitter: Refitter, question: Question, seed: int, linear: LinearModel | None
+        cls, refitter: Refitter, question: Question, seed: int, linear: LinearFit | None
     ) -> "NoiseNull":
         setup = refitter.setup
         if NOISE_COLUMN in setup.rows.table.names:
@@ -50,7 +51,7 @@ class NoiseNull:
             for name, n in counts.items()
         }
         by_key = {serves[name]: count for name, count in counts.items()}
-        whole = linear.whole if linear else None
+        whole = Projection.beside(linear) if linear else None
         return cls(
             refitter,
             question.groups,

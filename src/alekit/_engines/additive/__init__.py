@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from alekit._data.table import Table
-from alekit._engines.additive.readers import reader_for
+from alekit._engines.additive.readers import dense, reader_for
 from alekit._engines.additive.terms import Terms
 from alekit._engines.columns import Columns
 from alekit._engines.job import Job
@@ -41,14 +41,16 @@ def read(member: Member, job: Job, grid: Table) -> Part:
         raise Unsupported("the model has interactions of columns that other steps made")
     columns = Columns.of(
         [*member.steps, *linear.steps],
-        linear.encode,
+        dense,
         job.plan.features,
         transform(linear.steps, prepared),
         mixed | linear.mixed,
     ).knowing(grid)
     terms, link = Terms(linear.slopes, linear.intercept), "identity"
     if member.response != "raw" and "raw" in member.adapter.responses:
-        found = link_between(terms.of(columns.at_points), member.answer(prepared))
+        points = columns.at_points
+        answer = member.answer(prepared) if linear.natural is None else linear.natural(points)
+        found = link_between(terms.of(points), answer.reshape(len(points), -1))
         if (link := found or "") not in INVERSES:
             raise Unsupported("the model's link is unknown")
     return Part(columns, terms, None if link == "identity" else INVERSES[link], _TOLERANCE)

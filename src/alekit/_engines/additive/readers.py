@@ -17,19 +17,19 @@ from alekit._support.libraries import is_exactly
 _SCIKIT_LEARN = ("sklearn.linear_model", "sklearn.svm", "sklearn.discriminant_analysis")
 
 
-def _dense(X: Any) -> Array:
+def dense(X: Any) -> Array:
     return np.asarray(with_codes(X, {}), float)
 
 
 @dataclass(frozen=True)
 class Linear:
-    """margins = encode(steps(the estimator's input)) @ slopes + intercept"""
+    """margins = steps(the estimator's input) @ slopes + intercept"""
 
     slopes: Array
     intercept: Array
     steps: Sequence[Any] = ()
     mixed: set[int] = field(default_factory=set)  # input columns that share a term with others
-    encode: Callable[[Any], Array] = _dense
+    natural: Callable[[Array], Any] | None = None  # its response, sooner, from what `steps` give
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def reader_for(member: Member) -> Callable[[Member, Any], Linear] | None:
 
 def _coefficients(member: Member, prepared: Any) -> Linear:
     model = member.estimator
-    slopes = _dense(model.coef_[None] if np.ndim(model.coef_) == 1 else model.coef_).T
+    slopes = dense(model.coef_[None] if np.ndim(model.coef_) == 1 else model.coef_).T
     return Linear(slopes, np.asarray(getattr(model, "intercept_", 0.0), float))
 
 
@@ -65,7 +65,9 @@ def _statsmodels(member: Member, prepared: Any) -> Linear:
         for term in getattr(design.spec, "terms", ())
     )
     inputs = ({j for j, name in enumerate(names) if name in term} for term in terms)
-    return Linear(adapter.slopes(), np.zeros(()), [_Design(design)], _shared(inputs))
+    return Linear(
+        adapter.slopes(), np.zeros(()), [_Design(design)], _shared(inputs), adapter.of_design
+    )
 
 
 def _code(factor: Any) -> str:

@@ -52,8 +52,9 @@ class Terms:
         both = np.concatenate([layout.at_points.T, layout.matrix.T], 1).T
         terms = self.by_feature(both, layout.owners, len(plan.features))
         features = plan.pin_owners
-        at = np.where(pins == STAYS, np.arange(n_points, len(both)), pins)
-        at += features[:, None] * len(both)
-        by_pin = terms.reshape(-1, self.width).take(at, 0)
+        by_pin = terms.reshape(-1, self.width).take(
+            pins + features[:, None] * len(both), 0, mode="clip"
+        )
         by_pin -= terms[features, n_points:]
+        by_pin[pins == STAYS] = 0
         return margins, slots.filled(by_pin)
