@@ -13,6 +13,7 @@ NAMES = (
     "p_values",
     "refits",
     "scale",
+    "growth",
     "rankings",
     "calibration",
     "intervals",

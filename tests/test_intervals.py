@@ -157,3 +157,17 @@ def test_least_squares_replicates_equal_real_refits(make, settings, is_quick, mo
         expected = explainer.effects(by=by, bootstrap=20)
         for table in ("table", "statistics", "scores", "coefficients"):
             assert_frame_equal(getattr(own, table)(), getattr(expected, table)(), atol=1e-8)
+
+
+@pytest.mark.parametrize("settings", [{}, {"cluster": np.arange(120) // 3}])
+def test_replicates_in_runs_are_the_same_and_cost_no_further_model_call(settings, monkeypatch):
+    X, calls = mixed(120)[0], []
+    model = lambda d: calls.append(0) or d.a * d.k * (d.g == "q")  # noqa: E731
+    explainer = Explainer(model, X, **settings)
+    explainer.effects("g")
+    calls.clear()
+    whole = explainer.effects("g", bootstrap=768, refit=False)
+    monkeypatch.setattr("alekit._measure.summing._SUM_VALUES", 99)
+    n_calls = len(calls)
+    assert_frame_equal(explainer.effects("g", bootstrap=768, refit=False).table(), whole.table())
+    assert len(calls) == 2 * n_calls

@@ -11,6 +11,7 @@ from helpers import curve, mixed, numbers
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
+import alekit
 from alekit import Explainer
 from alekit._plot.export import figure_bytes
 
@@ -192,3 +193,11 @@ def test_a_shifted_curve_takes_no_impossible_value():
     assert ax.lines[0].get_ydata().min() >= 0
     assert_allclose(ax.lines[0].get_ydata(), np.exp(fx["a"].grid[0] - 2), atol=0.03)
     assert ax.get_ylabel().startswith("Mean + effect")
+
+
+def test_a_hundred_outputs_share_a_panel_and_the_strongest_are_named():
+    X = numbers()[0]
+    fx = alekit.Explainer(lambda d: np.outer(d.a, np.arange(100)), X).effects("a")
+    figure = fx.plot()
+    texts = [text.get_text() for text in figure.legends[0].get_texts()]
+    assert len(figure.axes) == 1 and texts[0].endswith("99") and texts[-1] == "90 weaker"

@@ -1,7 +1,10 @@
 """The report's words, and the page in a real browser."""
 
+import base64
 import os
+import re
 import shutil
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -137,3 +140,16 @@ def test_bad_arguments_write_nothing(tmp_path):
     with pytest.raises(ValueError, match="does not exist"):
         alekit.report(tmp_path / "nowhere" / "r.html", fx)
     assert not list(tmp_path.iterdir())
+
+
+def test_sketches_of_weak_features_are_valid_and_keep_text_as_text(tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(200, 24))).add_prefix("x")
+    X = X.assign(kind=rng.choice(["<b>&", "\x00"], 200), same=1, gone=np.nan, side=X.x0 > 0)
+    model = lambda d: d.iloc[:, :24] @ np.arange(1, 25) + 0.1 * (d.kind == "<b>&")  # noqa: E731
+    effects = alekit.Explainer(model, X).effects(by="side", bootstrap=9, refit=False)
+    alekit.report(tmp_path / "r.html", effects)
+    images = re.findall(r"base64,([^\"]+)", (tmp_path / "r.html").read_text())
+    pictures = [ElementTree.fromstring(base64.b64decode(image)) for image in images]
+    assert len(pictures) >= 1 + len(effects)
+    assert any("<b>&" in picture.itertext() for picture in pictures[-7:])

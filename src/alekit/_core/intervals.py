@@ -2,14 +2,19 @@
 
 import numpy as np
 
-from alekit._core.arrays import Array, ratio
+from alekit._core.arrays import Array, ratio, spans
+
+_VALUES_AT_ONCE = 2**23
 
 
 def percentile_interval(replicates: Array, level: float) -> Array:
     tail = (1 - level) / 2
-    # The ranks (B + 1) * tail keep the level for few replicates; the default ranks fall short.
-    result: Array = np.quantile(replicates, [tail, 1 - tail], axis=0, method="weibull")
-    return result
+    flat = replicates.reshape(len(replicates), -1)
+    ends = np.empty((2, flat.shape[1]))
+    for part in spans(flat.shape[1], _VALUES_AT_ONCE // len(flat)):
+        # The ranks (B + 1) * tail keep the level for few replicates; the default ranks fall short.
+        ends[:, part] = np.quantile(flat[:, part], [tail, 1 - tail], axis=0, method="weibull")
+    return ends.reshape(2, *replicates.shape[1:])
 
 
 def simultaneous_band(curves: Array, level: float) -> Array:

@@ -13,7 +13,7 @@ from alekit._core.arrays import Array
 from alekit._data.table import Table, Variant
 from alekit._support.checks import listing
 
-_CELLS_COPIED = 2**22
+_CELLS_COPIED, _CELLS_TURNED, _COLUMNS_PER_LINE = 2**22, 2**19, 8
 
 
 def as_table(X: Any) -> Table:
@@ -67,14 +67,34 @@ def _fill(copies: Array, matrix: Array, variants: Sequence[Variant]) -> None:
             )
 
 
+class _ColumnReader:
+    """Gives a matrix's columns. If it is stored by rows, neighbours cost one pass together."""
+
+    def __init__(self, matrix: Array) -> None:
+        self._matrix, self._latest = matrix, (-1, matrix[:0])
+        self._width = max(_CELLS_TURNED // max(len(matrix), 1), _COLUMNS_PER_LINE)
+
+    def __call__(self, position: int) -> Array:
+        if (column := self._matrix[:, position]).flags.c_contiguous:
+            return column
+        (start, turned), place = self._latest, position % self._width
+        if start != position - place:
+            start = position - place
+            turned = np.ascontiguousarray(self._matrix[:, start : start + self._width]).T.copy()
+            self._latest = start, turned
+        found: Array = turned[place]
+        return found
+
+
 class ArrayTable(Table):
     library = "pandas"
 
     def __init__(self, native: Array) -> None:
         super().__init__(native, [f"x{j}" for j in range(native.shape[1])])
+        self._column = _ColumnReader(native)
 
     def values(self, position: int) -> Any:
-        return np.ascontiguousarray(self.native[:, position])
+        return self._column(position)
 
     cells = values
 
@@ -114,7 +134,7 @@ class PandasTable(Table):
     @cached_property
     def _arrays(self) -> list[Any]:
         if self._matrix is not None:
-            return list(np.ascontiguousarray(self._matrix.T))
+            return list(self._matrix.T)
         return [
             series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
             for _, series in self.native.items()
@@ -122,13 +142,21 @@ class PandasTable(Table):
 
     @cached_property
     def _matrix(self) -> Array | None:
-        """All columns as one array, if they are numbers of one dtype and a copy is small."""
+        """All columns as one array, if they are numbers of one dtype and need no large copy."""
         dtype, *others = set(self.native.dtypes.tolist())
         is_plain = not others and isinstance(dtype, np.dtype) and dtype.kind in "fiu"
-        is_plain &= self.native.size <= _CELLS_COPIED
+        if is_plain and self.native.size > _CELLS_COPIED:
+            first = self.native.iloc[:1]
+            is_plain = np.may_share_memory(first.to_numpy(), first.iloc[:, 0].to_numpy())
         return self.native.to_numpy() if is_plain else None
 
+    @cached_property
+    def _column(self) -> _ColumnReader | None:
+        return None if self._matrix is None else _ColumnReader(self._matrix)
+
     def values(self, position: int) -> Any:
+        if self._column is not None:
+            return self._column(position)
         array = self._arrays[position]
         return np.ascontiguousarray(array) if isinstance(array, np.ndarray) else array
 

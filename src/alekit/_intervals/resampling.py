@@ -12,6 +12,9 @@ from alekit._core.arrays import Array, ratio
 from alekit._data.places import members
 from alekit._data.rows import Rows
 
+# Each so many replicates have their own random numbers, so they can be drawn without the others.
+_PER_STREAM = 256
+
 
 @dataclass(frozen=True)
 class Poisson:
@@ -19,9 +22,20 @@ class Poisson:
 
     n_replicates: int
     seed: int
+    first: int = 0  # the number of the first replicate
+
+    def split(self, most: int) -> list["Poisson"]:
+        size, total = max(most // _PER_STREAM, 1) * _PER_STREAM, self.n_replicates
+        return [Poisson(min(size, total - at), self.seed, at) for at in range(0, total, size)]
 
     def counts(self, rows: Rows) -> Callable[[slice], Array]:
-        rng = np.random.default_rng([self.seed, rows.partition])
+        streams = [
+            replace(own, first=self.first + own.first)._stream(rows) for own in self.split(1)
+        ]
+        return lambda part: np.hstack([stream(part) for stream in streams])
+
+    def _stream(self, rows: Rows) -> Callable[[slice], Array]:
+        rng = np.random.default_rng([self.seed, rows.partition, self.first])
         n_words, clusters, counts = -(-self.n_replicates // 4), rows.clusters, rows.counts
 
         def of_rows(part: slice) -> Array:
@@ -30,7 +44,7 @@ class Poisson:
         def of_clusters(part: slice) -> Array:
             # A cluster's draws follow from its label, so they are the same in every partition.
             assert clusters is not None
-            salts = np.random.default_rng(self.seed).bit_generator.random_raw(n_words)
+            salts = np.random.default_rng([self.seed, self.first]).bit_generator.random_raw(n_words)
             codes, labels = pd.factorize(clusters[part])
             words = pd.util.hash_array((labels[:, None] + salts).ravel()).reshape(-1, n_words)
             return np.asarray(self._looked_up(words).take(codes, 0))
@@ -63,6 +77,9 @@ class Resample:
     rows: Rows
     times: Array  # for each row of the data, how often it counts now
     n_replicates = 1
+
+    def split(self, most: int) -> list["Resample"]:
+        return [self]
 
     def counts(self, rows: Rows) -> Callable[[slice], Array]:
         return lambda part: self.times[part, None]

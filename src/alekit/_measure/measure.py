@@ -1,6 +1,7 @@
 """The one function from a model, rows and terms to estimates."""
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -93,11 +94,29 @@ def measure(
         chosen = _engine(setup, question, progress.advance if source.in_memory else None)
         summing = Summing(question, wrap(chosen.engine), setup.predictor, resampling)
         all_sums = summing.of_terms(source, None if yardstick else predictions.kept)
-        for term, sums in zip(question.terms, all_sums, strict=True):
+        for term, runs in zip(question.terms, all_sums, strict=True):
+            sums = next(runs)
             yardstick = yardstick or _yardstick(setup, predictions)
-            estimates.append(finish(estimate_term(question, term, sums, yardstick)))
+            found = estimate_term(question, term, sums, yardstick)
+            more = (estimate_term(question, term, own, yardstick) for own in runs)
+            estimates.append(finish(_with_runs(found, more, resampling) if resampling else found))
     assert yardstick is not None
     return Measurement(estimates, yardstick, predictions, chosen.name, chosen.reason)
+
+
+def _with_runs(first: Estimate, more: Iterable[Estimate], resampling: Resampling) -> Estimate:
+    """Join the replicates, without ever holding two copies of them."""
+    assert first.replicates is not None
+    if len(first.replicates.values) == resampling.n_replicates:
+        return first
+    joined = Numbers(*(np.empty((resampling.n_replicates, *a.shape)) for a in first.numbers))
+    start = 0
+    for run in itertools.chain([first], more):
+        assert run.replicates is not None
+        stop = start + len(run.replicates.values)
+        joined.values[start:stop], joined.statistics[start:stop] = run.replicates
+        start = stop
+    return replace(first, replicates=joined)
 
 
 def straight_model(setup: Setup, question: Question) -> Straight | None:

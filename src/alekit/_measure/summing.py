@@ -28,6 +28,7 @@ _SUM_VALUES = 2**23
 # Pairs are split into several passes before their blocks get shorter than this.
 _SHORT_BLOCK = 2**14
 
+_Known = dict[tuple[int, int], tuple[Array, Array | None]]  # by a block's first and last row
 _Groups = list[tuple[slice | Array, Weighting]]
 
 
@@ -36,6 +37,9 @@ class Resampling(Protocol):
 
     @property
     def n_replicates(self) -> int: ...
+
+    def split(self, most: int) -> Sequence["Resampling"]:
+        """Return the same replicates in runs of about `most`."""
 
     def counts(self, rows: Rows) -> Callable[[slice], Array]:
         """Return a function from the next rows to how often each replicate draws them."""
@@ -47,15 +51,51 @@ class Summing:
     engine: Engine
     predictor: Predictor
     resampling: Resampling | None
+    known: _Known | None = None
 
-    def of_terms(self, source: Source, keep: list[Array] | None) -> Iterator[list[Sums]]:
-        """Yield each term's sums by group. Add each block's predictions to a list `keep`."""
+    def of_terms(self, source: Source, keep: list[Array] | None) -> Iterator[Iterator[list[Sums]]]:
+        """Yield each term's sums by group, for one run of replicates after another.
+
+        Add each block's predictions to a list `keep`.
+        """
         for terms in self._passes(source.n_rows):
-            plan = self.question.plan(terms)
-            found = source.reduce(self._task(plan, keep), merge_each)
+            plan, runs = self.question.plan(terms), self._runs(terms)
+            if len(runs) == 1:
+                yield from (iter([sums]) for sums in self._of_pass(source, plan, keep))
+            else:
+                yield self._in_runs(source, plan, keep, runs)
             keep = None
-            for term, sums in zip(terms, found, strict=True):
-                yield self._bridged(source, plan, term[0], sums) if self.question.groups else sums
+
+    def _of_pass(self, source: Source, plan: Plan, keep: list[Array] | None) -> list[list[Sums]]:
+        found = source.reduce(self._task(plan, keep), merge_each)
+        if self.question.groups is None:
+            return found
+        each = zip(plan.terms, found, strict=True)
+        return [self._bridged(source, plan, term[0], sums) for term, sums in each]
+
+    def _runs(self, terms: Sequence[Term]) -> Sequence[Resampling | None]:
+        """Split the replicates of a term that has a pass to itself, and is still too large."""
+        if self.resampling is None or len(terms) > 1:
+            return [self.resampling]
+        return self.resampling.split(_SUM_VALUES // self._size(terms[0]))
+
+    def _in_runs(
+        self,
+        source: Source,
+        plan: Plan,
+        keep: list[Array] | None,
+        runs: Sequence[Resampling | None],
+    ) -> Iterator[list[Sums]]:
+        # Kept, the local effects spare the model a call for each further run.
+        known: _Known | None = {} if source.in_memory else None
+        for run in runs:
+            yield from replace(self, resampling=run, known=known)._of_pass(source, plan, keep)
+            keep = None
+
+    def _size(self, term: Term) -> int:
+        """Return how many sums one replicate of the term has."""
+        n_links = math.prod(feature.grid.links.count + 1 for feature in term)
+        return n_links * len(self.predictor.outputs) * self.question.n_groups
 
     @property
     def _n_replicates(self) -> int:
@@ -65,15 +105,14 @@ class Summing:
         """Split the terms so that one pass's sums and blocks stay small."""
         question, n_outputs = self.question, len(self.predictor.outputs)
         terms, moves = question.terms, question.plan(question.terms).moves
-        copies = n_outputs * question.n_groups * (1 + self._n_replicates)
-        sizes = np.array([math.prod(f.grid.links.count + 1 for f in term) for term in terms])
-        shares = sizes * copies / _SUM_VALUES
+        shares = np.array(list(map(self._size, terms))) * (1 + self._n_replicates) / _SUM_VALUES
         if question.kind != "effects":
             widths = np.array([math.prod(len(moves[f]) for f in term) for term in terms])
             block = widths * n_outputs * min(n_rows, _SHORT_BLOCK) / _BLOCK_VALUES
             shares = np.maximum(shares, block)
         numbers = np.floor(np.cumsum(np.minimum(shares, 1)))
-        starts = [*np.flatnonzero(np.diff(numbers, prepend=-1)), len(terms)]
+        is_first = (np.diff(numbers, prepend=-1) > 0) | np.append(False, shares[:-1] > 1)
+        starts = [*np.flatnonzero(is_first), len(terms)]
         return (terms[start:stop] for start, stop in itertools.pairwise(starts))
 
     def _task(self, plan: Plan, keep: list[Array] | None) -> Callable[[Rows], list[list[Sums]]]:
@@ -95,21 +134,35 @@ class Summing:
                         self._of_values(term, at, values[term[0]], groups) for term, at in each
                     ]
                 else:
-                    pins = self.question.pins(plan, rows, part)
-                    effects, own = self.engine.local_effects(block, plan, pins, keep is not None)
-                    found = []
-                    for term, span, at in zip(plan.terms, plan.spans, cells, strict=True):
-                        sums = self._of_term(term, at, effects[span], groups)
-                        if not all(np.isfinite(group.steps.mean[0]).all() for group in sums):
-                            at = self._without_gaps(term, at, effects[span], block, plan, pins)
-                            sums = self._of_term(term, at, effects[span], groups)
-                        found.append(sums)
+                    found, own = self._of_block(rows, part, plan, cells, groups, keep is not None)
                 if keep is not None and own is not None:
                     keep.append(own)
                 total = merge_each(total, found) if total else found
             return total
 
         return task
+
+    def _of_block(
+        self,
+        rows: Rows,
+        part: slice,
+        plan: Plan,
+        cells: list[list[Array]],
+        groups: _Groups,
+        with_predictions: bool,
+    ) -> tuple[list[list[Sums]], Array | None]:
+        block, pins = rows.take(part), self.question.pins(plan, rows, part)
+        known, key, found = {} if self.known is None else self.known, (part.start, part.stop), []
+        if key not in known:
+            known[key] = self.engine.local_effects(block, plan, pins, with_predictions)
+        effects, predictions = known[key]
+        for term, span, at in zip(plan.terms, plan.spans, cells, strict=True):
+            sums = self._of_term(term, at, effects[span], groups)
+            if not all(np.isfinite(group.steps.mean[0]).all() for group in sums):
+                at = self._without_gaps(term, at, effects[span], block, plan, pins)
+                sums = self._of_term(term, at, effects[span], groups)
+            found.append(sums)
+        return found, predictions
 
     def _block_rows(self, rows: Rows, width: int) -> int:
         most = _BLOCK_VALUES // width

@@ -8,10 +8,13 @@ from matplotlib.axes import Axes
 
 from alekit._core.arrays import Array
 from alekit._plot.scales import coordinates, draw_rug, lay_out, missing_strip, use_ratios
-from alekit._plot.style import BAND_COLOURS, FAINT, INK, line_style, shorten, tidy
+from alekit._plot.style import BAND_COLOURS, COLOURS, EMPTY, FAINT, INK, line_style, shorten, tidy
 from alekit._plot.view import Height, is_far_from_zero
 from alekit._results.about import About
 from alekit._results.records import BAND_LEVELS, Series, TermResult
+
+# Of more curves than this in one panel, only the first get a colour and a name.
+MOST_SERIES = 30
 
 
 def series_label(about: About, series: Series) -> str:
@@ -69,6 +72,12 @@ def _draw(
     about, entries = term.about, {}
     extras: dict[str, Any] = {}
     others = {s.index: s for s in compared.series()} if compared else {}
+    if len(shown) > MOST_SERIES:
+        weak = [height.of(series, series.values[nodes]) for series in shown[len(COLOURS) :]]
+        shown, joins = shown[: len(COLOURS)], kind in ("bins", "values")
+        grey: dict[str, Any] = {"color": EMPTY, "linewidth": 0.8, "zorder": 1.5}
+        lines = ax.plot(x, np.transpose(weak), "-" if joins else "_", **grey)
+        extras[f"{len(weak):,} weaker"] = lines[0]
     width = 0.8 / len(shown)
     for index, series in enumerate(shown):
         style, values = line_style(index, len(shown)), height.of(series, series.values[nodes])

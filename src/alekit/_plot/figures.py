@@ -9,7 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from alekit._plot.curves import draw_curves, series_label
+from alekit._core.arrays import strongest_first
+from alekit._plot.curves import MOST_SERIES, draw_curves, series_label
 from alekit._plot.levels import arranged
 from alekit._plot.observed import draw_observed
 from alekit._plot.scales import needs_turning
@@ -87,7 +88,9 @@ def panels(effect: TermResult, look: Look) -> list[Panel]:
     )
     shown = [series for series in effect.series() if output is None or series.output == output]
     if facet is None:
-        facet = effect.bands is not None or len(shown) > len(COLOURS)
+        facet = (effect.bands is not None or len(shown) > len(COLOURS)) and len(
+            shown
+        ) <= MOST_SERIES
     found = [Panel(effect, [series], series_label(effect.about, series)) for series in shown]
     if not (facet or is_pair) or len(shown) == 1:
         found = [Panel(effect, shown, "")]
@@ -146,7 +149,7 @@ def _draw(
     """Draw each panel, and return the entries of one legend for all."""
     check_choice("kind", kind, ("auto", "lines"))
     entries: dict[str, Any] = {}
-    for ax, panel, width in zip(axes, shown, inches, strict=True):
+    for ax, panel, width in zip(axes, _in_one_order(shown), inches, strict=True):
         effect, [series, *_] = panel.effect, panel.shown
         if panel.role == "observed":
             entries |= draw_observed(ax, effect, panel.shown, width)
@@ -178,6 +181,14 @@ def _draw(
         if panel.title:
             ax.set_title(panel.title, **literal(panel.title))
     return entries
+
+
+def _in_one_order(shown: Sequence[Panel]) -> Sequence[Panel]:
+    """Put the strongest of very many curves first, alike in all panels, which share a legend."""
+    if len({len(panel.shown) for panel in shown}) > 1 or len(shown[0].shown) <= MOST_SERIES:
+        return shown
+    sizes = np.sum([[series.statistics["aled"] for series in panel.shown] for panel in shown], 0)
+    return [replace(p, shown=[p.shown[i] for i in strongest_first(sizes)]) for p in shown]
 
 
 def _height(look: Look, shown: Sequence[Panel]) -> Height:

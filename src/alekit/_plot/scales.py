@@ -36,7 +36,7 @@ def _duration_unit(axis: Axis) -> str:
     return next(fits, "milliseconds")
 
 
-def _is_long_tailed(axis: Axis) -> bool:
+def is_long_tailed(axis: Axis) -> bool:
     """Tell whether most rows would be squeezed into a sliver of a linear axis."""
     if (
         axis.kind != "bins"
@@ -64,7 +64,7 @@ def lay_out(ax: Axes, which: str, axis: Axis, inches: float, counts: Array | Non
         note = f" ({_duration_unit(axis)})"
     elif axis.kind == "values" and _has_room_for_labels(axis, inches):
         _label_levels(ruler, which, axis, inches, counts)
-    elif _is_long_tailed(axis):
+    elif is_long_tailed(axis):
         note = _compress(ax, which, coordinates(axis))
     else:
         whole = axis.points.dtype.kind in "iu"

@@ -1,7 +1,9 @@
 """Fill the report's template."""
 
 import base64
+import functools
 import hashlib
+import itertools
 from importlib import resources
 from typing import Any
 
@@ -19,13 +21,14 @@ from alekit._plot.importance import plot_importance
 from alekit._plot.view import without_outliers
 from alekit._report import sentences
 from alekit._report.findings import findings, headline_score
+from alekit._report.sketch import HEIGHT, WIDTH, sketch
 from alekit._results.comparison import Comparison
 from alekit._results.contrasts import find_contrasts
 from alekit._results.methods import methods
 from alekit._results.numbers import number
 from alekit._results.records import Result, Series, TermResult
 
-_OPEN_CURVES, _RANKED_IN_PLOT = 12, 20
+_OPEN_CURVES, _FULL_PLOTS, _RANKED_IN_PLOT = 12, 20, 20
 _PAIRS_DRAWN, _PAIRS_LISTED = 4, 10
 _SERIES_DESCRIBED, _CONTRASTS_DRAWN, _FEATURES_TO_SEARCH = 4, 30, 20
 _SEARCH = """
@@ -52,15 +55,6 @@ def render(
     first = effects or pairs or dependence or next(iter(subgroups), None)
     assert first is not None
     curves, about = effects or dependence, first.about
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {
-        "number": number,
-        "p_value": sentences.p_value,
-        "score_name": sentences.score_name,
-    }
-    template = resources.files(__package__).joinpath("report.html.jinja").read_text("utf-8")
     events = "" if about.n_events is None else f", {about.n_events:,} events"
     facts = {
         "Model": about.model,
@@ -71,7 +65,7 @@ def render(
     if headline := headline_score(about, details):
         facts[headline[0]] = sentences.score_text(headline[1]) or "not known"
     is_long = curves is not None and len(curves.terms) > _FEATURES_TO_SEARCH
-    return environment.from_string(template).render(
+    return _template("report.html.jinja").render(
         title=title or f"What drives the {about.scale()}",
         about=about,
         facts=facts,
@@ -89,14 +83,31 @@ def render(
     )
 
 
+@functools.cache
+def _template(name: str) -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {
+        "number": number,
+        "p_value": sentences.p_value,
+        "score_name": sentences.score_name,
+    }
+    return environment.from_string(resources.files(__package__).joinpath(name).read_text("utf-8"))
+
+
 def _pair_settings(shared: dict[str, str], pairs: Result | None) -> dict[str, str]:
     own = pairs.about.settings if pairs else {}
     return {f"{name} (pairs)": text for name, text in own.items() if shared.get(name) != text}
 
 
 def _image(figure: Any) -> dict[str, Any]:
-    data = base64.b64encode(figure_bytes(figure, "svg")).decode()
     width, height = (round(96 * inches) for inches in figure.get_size_inches())
+    return _embedded(figure_bytes(figure, "svg"), width, height)
+
+
+def _embedded(svg: bytes, width: int, height: int) -> dict[str, Any]:
+    data = base64.b64encode(svg).decode()
     return {"source": f"data:image/svg+xml;base64,{data}", "width": width, "height": height}
 
 
@@ -118,20 +129,24 @@ def _curves(effects: Result, dependence: Result | None) -> dict[str, Any]:
     ranked, scale = effects.ranked(), "ratio" if effects.about.ratio_name else "difference"
     contrasts = find_contrasts(effects, [t.name for t in ranked[:_OPEN_CURVES]], scale=scale)
 
-    def card(effect: TermResult) -> dict[str, Any]:
+    def card(rank: int, effect: TermResult) -> dict[str, Any]:
         in_view = without_outliers(effect)
         described = _strongest(in_view)[:_SERIES_DESCRIBED]
         if effect.about.response in TIMED_RESPONSES:
             described.sort(key=lambda series: series.output)
-        # The weaker features are folded away, and do without a second panel.
-        has_means = effect.observed is not None and effect in ranked[:_OPEN_CURVES]
-        look = Look(facet=False, compare=dependence, observed=has_means, scale=scale)
-        figure = draw_figure(panels(effect, look), look, managed=False)
+        if rank < _FULL_PLOTS:
+            # The weaker features are folded away, and do without a second panel.
+            has_means = effect.observed is not None and rank < _OPEN_CURVES
+            look = Look(facet=False, compare=dependence, observed=has_means, scale=scale)
+            image = _image(draw_figure(panels(effect, look), look, managed=False))
+        else:
+            svg = _template("sketch.svg.jinja").render(sketch(in_view, described, scale == "ratio"))
+            image = _embedded(svg.encode(), WIDTH, HEIGHT)
         return {
             "term": effect.title,
             "sentences": [sentences.describe(in_view, series) for series in described],
             "left_out": effect.n_left_out,
-            "image": _image(figure),
+            "image": image,
         }
 
     names = ", ".join(effect.title for effect in ranked[:5])
@@ -146,7 +161,7 @@ def _curves(effects: Result, dependence: Result | None) -> dict[str, Any]:
         "importance_text": f"Bar chart of average effects. The strongest are, in order: {names}.",
         "forest": 0 < len(contrasts) <= _CONTRASTS_DRAWN
         and _image(plot_forest(contrasts, scale == "ratio", managed=False)),
-        "cards": [card(effect) for effect in ranked],
+        "cards": list(itertools.starmap(card, enumerate(ranked))),
         "explained": []
         if effects.r_squared is None
         else list(zip(effects.about.outputs, effects.r_squared, strict=True)),

@@ -36,7 +36,7 @@ def describe(effect: TermResult, series: Series) -> str:
     about, [axis] = effect.about, effect.axes
     points, all_texts = (
         np.flatnonzero(~np.isnan(series.values[: len(axis.points)])),
-        _point_texts(axis),
+        point_texts(axis),
     )
     values, texts = series.values[points], [all_texts[i] for i in points]
     subject = f"{_where(about, series)} {about.scale(series.output)}"
@@ -98,7 +98,7 @@ def _where(about: About, series: Series) -> str:
     return f"Where {about.group_label(series.group, 'is')}, the" if about.groups else "The"
 
 
-def _point_texts(axis: Axis) -> list[str]:
+def point_texts(axis: Axis) -> list[str]:
     """Round a measured number further than tables do, while the points stay distinct."""
     if axis.kind == "bins" and axis.points.dtype.kind == "f":
         texts = [number(point) for point in axis.points]

@@ -289,7 +289,8 @@ class Effects(Mapping[Any, Effect]):
             Draw only this class, output or time.
         facet : bool, optional
             True gives each output and group its own panel; False overlays them. By default they
-            are overlaid, unless there are null bands or more than ten.
+            are overlaid, unless there are null bands or more than ten. More than 30 are overlaid
+            again, with the ten strongest in colour.
         centre : {"zero", "median"}
             "median" shifts the curves to the outcome's median. If that would give impossible
             values, as for an outcome that is mostly 0, it takes the mean, and the axis says so.
