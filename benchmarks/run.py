@@ -19,6 +19,7 @@ NAMES = (
     "intervals",
     "conformance",
     "subgroups",
+    "files",
 )
 
 if __name__ == "__main__":

@@ -14,10 +14,13 @@ import pandas as pd
 import pytest
 import skops.io
 import xgboost
-from helpers import mixed
+from helpers import mixed, real_table
 from pandas.testing import assert_frame_equal
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestRegressor
+from sklearn.feature_selection import SelectKBest, f_regression
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
@@ -117,10 +120,13 @@ def test_each_built_in_model_on_a_messy_frame(run, fit, outcome):
 def saved_models():
     encoder = make_column_transformer((OneHotEncoder(), ["g"]), remainder="passthrough")
     forest = make_pipeline(encoder, RandomForestRegressor(5))
+    chosen = make_pipeline(encoder, SelectKBest(f_regression, k=7), Ridge())
+    search = GridSearchCV(chosen, {"ridge__alpha": [1, 9]}, scoring="r2", cv=KFold(3))
     boosted = xgboost.XGBRegressor(n_estimators=5, enable_categorical=True)
     cats = catboost.CatBoostRegressor(5, cat_features=["g"], verbose=0, allow_writing_files=False)
     return {
         "m.skops": (forest, skops.io.dump),
+        "search.skops": (search, skops.io.dump),
         "m.joblib --allow-pickle": (forest, joblib.dump),
         "m.json": (boosted, type(boosted).save_model),
         "m.ubj": (boosted, type(boosted).save_model),
@@ -185,6 +191,8 @@ def test_tables_keep_text_as_text(run):
         ("data.csv --target g --task regression", "needs numbers"),
         ("data.csv --target y --model absent.cbm", "no model file"),
         ("data.csv --target y --encoding klingon", "--encoding"),
+        ("data.csv --target y --offset a", "no --offset"),
+        ("data.csv --target y --no-header --header-row 2", "either"),
         ("data.csv --target y --bins 0", "--bins"),
     ],
 )
@@ -202,6 +210,7 @@ def test_mistakes_fail_before_the_work(run, tmp_path, line, message):
     ("module", "line", "extra"),
     [
         ("python_calamine", "data.xlsx --target y", "excel"),
+        ("pyreadstat", "data.sav --target y", "stats"),
         ("pyarrow", "data.parquet --target y", "parquet"),
         ("sksurv.ensemble", "data.csv --time flag --event event", "survival"),
         ("skops.io", "data.csv --model PK", "skops"),
@@ -212,7 +221,7 @@ def test_mistakes_fail_before_the_work(run, tmp_path, line, message):
 )
 def test_a_missing_library_names_its_extra(run, tmp_path, monkeypatch, module, line, extra):
     X.assign(event=1).to_csv("data.csv", index=False)
-    for name in ("data.xlsx", "data.parquet", "PK", "tree", "{learner", "CBM1"):
+    for name in ("data.xlsx", "data.parquet", "data.sav", "PK", "tree", "{learner", "CBM1"):
         (tmp_path / name).write_text(name)
     monkeypatch.setitem(sys.modules, module, None)
     assert f'".[{extra}]"' in run(line).err
@@ -275,3 +284,76 @@ def test_contrasts_subgroups_and_comparisons(run, tmp_path):
     assert (contrasts.estimate["a"] > 1, {*contrasts["from"]["g"]}) == (True, {"q"})
     assert len(pd.read_csv(tmp_path / "out" / "differences.csv")) > 25
     assert "Dose" in (tmp_path / "all.html").read_text("utf-8")
+
+
+def test_an_early_stopped_xgboost_keeps_its_categories(run):
+    data = X.assign(g=pd.Categorical.from_codes(X.g.cat.codes % 3, ["low", "mid", "high"]))
+    outcome = y + 3 * data.g.cat.codes
+    model = xgboost.XGBRegressor(enable_categorical=True, early_stopping_rounds=2)
+    model.fit(data[:99], outcome[:99], eval_set=[(data[99:], outcome[99:])], verbose=False)
+    assert model.best_iteration + 1 < model.get_booster().num_boosted_rounds()
+    model.save_model("m.json")
+    data.assign(y=outcome).to_csv("data.csv", index=False)
+    expected = alekit.Explainer(model, data, outcome.rename("y")).effects(p_values=True)
+    found = run("data.csv --model m.json --target y --p-values --json --out fx.alekit")
+    assert_frame_equal(found.statistics, expected.statistics(), atol=1e-5)
+    assert_frame_equal(alekit.load("fx.alekit").table(), expected.table(), atol=1e-5)
+
+
+@pytest.mark.parametrize("fit", ["linear", "boosting"])
+def test_each_level_is_its_own_or_in_one_that_is_named(run, fit):
+    real_table("gapminder", "gapminder")[["country", "year", "lifeExp"]].to_csv("data.csv")
+    assert run(f"data.csv --target lifeExp --fit {fit} --out fx.alekit").code == 0
+    values = alekit.load("fx.alekit")["country"].values
+    assert len(values) == 142 and len(np.unique(values.round(6))) > (141 if fit == "linear" else 20)
+    pd.DataFrame({"g": np.arange(900) % 300, "y": np.arange(900) / 7}).to_csv("data.csv")
+    done = run(f"data.csv --target y --categorical g --fit {fit} --out fx.alekit")
+    assert "51 rarest levels of 'g'" in done.err
+    assert "(other)" in alekit.load("fx.alekit")["g"].grid[0]
+
+
+def test_cross_validation_pools_its_predictions(run):
+    real_table("datasets", "mtcars").to_csv("data.csv")
+    score = json.loads(run("data.csv --target mpg --fit linear --json").out)["score"]
+    assert score["r2"] == pytest.approx(0.46, abs=0.01)
+
+
+def test_a_few_whole_numbers_as_the_target_need_a_task(run):
+    X.assign(y=X.index % 4).to_csv("data.csv", index=False)
+    done = run("data.csv --target y --json")
+    assert (done.code, "--task regression or" in done.err) == (2, True)
+    assert len(run("data.csv --target y --task regression --json").statistics) == 4
+
+
+@pytest.mark.parametrize("fit", ["forest", "boosting", "linear"])
+def test_exposure_gives_rates(run, fit):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"old": np.arange(4_000) % 2})
+    data["years"] = rng.uniform(1, 3, 4_000) * (1 + 2 * data.old)
+    data.assign(n=rng.poisson(data.years * (1 + data.old))).to_csv("data.csv", index=False)
+    done = run(f"data.csv --target n --exposure years --fit {fit} --ratios --bootstrap 3 --json")
+    assert json.loads(done.out)["contrasts"][0]["estimate"] == pytest.approx(2, abs=0.1)
+
+
+def test_an_offset_and_training_data_are_the_librarys(run):
+    data = X[["a", "k"]].assign(y=y, shift=X.flag / 2)
+    data[:100].to_csv("train.csv", index=False)
+    data[100:].to_csv("test.csv", index=False)
+    model = lightgbm.LGBMRegressor(n_estimators=5, verbose=-1)
+    joblib.dump(model.fit(data[["a", "k"]][:100], y[:100], init_score=data["shift"][:100]), "m.pkl")
+    flags = "--target y --train train.csv --bootstrap 5 --json"
+    found = run(f"test.csv --model m.pkl --allow-pickle --offset shift {flags}")
+    explainer = alekit.Explainer(model, data[100:], "y", offset="shift", train=(data[:100], "y"))
+    assert_frame_equal(found.statistics, explainer.effects(bootstrap=5).statistics())
+    fitted = json.loads(run(f"test.csv --fit linear {flags}").out)
+    assert (fitted["n_rows"], fitted["score"]["kind"]) == (50, "Held-out score")
+
+
+def test_only_a_users_mistake_exits_with_2(run, monkeypatch):
+    skops.io.dump(Ridge().fit(X[["a"]], y), "m.skops")
+    X.assign(a=X.a.mask(X.index == 7)).to_csv("gaps.csv", index=False)
+    done = run("gaps.csv --model m.skops --json")
+    assert (done.code, "refuses the data" in done.err) == (2, True)
+    monkeypatch.setattr("alekit._assembly._ROWS_SCORED", "a slip")
+    done = run("data.csv --target y --fit linear --json")
+    assert (done.code, "To report it" in done.err) == (1, True)

@@ -8,11 +8,12 @@ from decimal import Decimal
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyreadstat
 import pytest
 from pandas.testing import assert_frame_equal
 
-from alekit._reading.data_file import DataFile, Layout
-from alekit._reading.parsing import Spelling
+from alekit._reading.data_file import DataFile
+from alekit._reading.flags import Flags
 
 CLEAN = pd.DataFrame(
     {
@@ -28,11 +29,11 @@ EUROPEAN = CLEAN.to_csv(index=False, sep=";", decimal=",", date_format="%d.%m.%Y
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, name="data.csv", layout=None, **spelling):
+    def read(content, name="data.csv", **flags):
         path = tmp_path / name
         if content is not None:
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        data = DataFile(path, layout or Layout(), Spelling(**spelling))
+        data = DataFile(path, Flags(**flags))
         return data.read(data.names)
 
     return read
@@ -66,8 +67,14 @@ SAME = {
     "spaces": TEXT.replace(",", " , "),
     "trailing separators": TEXT.replace("\n", ",\n"),
     "row labels": CLEAN.to_csv(),
-    "total and source": TEXT + "9,9,Total,\nSource: ourselves\n",
+    "total and source": TEXT + f"9,{CLEAN.price.sum()},Total,\nSource: ourselves\n",
     "letter case": TEXT.replace("fair", "FAIR", 1),
+    "two columns of row labels": CLEAN.set_index([CLEAN.index, CLEAN.index % 2]).to_csv(),
+    "a code fence": f"```csv\n{TEXT}```\n",
+    "a padded remark": TEXT + "Source: ourselves,,,\n",
+    "single spaces": CLEAN.to_csv(index=False, sep=" "),
+    "aligned by spaces": CLEAN.to_string(index=False),
+    "aligned, with row labels": CLEAN.to_string(),
     "typeset minus": TEXT.replace("\n-", "\n\u2212"),
 }
 
@@ -91,7 +98,7 @@ def test_compressed_parquet_and_workbook(read, tmp_path):
     book.save(tmp_path / "data.xlsx")
     with pytest.raises(ValueError, match=r"several sheets.*--sheet"):
         read(None, "data.xlsx")
-    assert len(read(None, "data.xlsx", Layout(sheet="Sheet Copy"))) == 30
+    assert len(read(None, "data.xlsx", sheet="Sheet Copy")) == 30
 
 
 @pytest.mark.parametrize("marker", ["n/a", "?", "NA", "-", "#DIV/0!", ""])
@@ -133,10 +140,10 @@ def test_ambiguity_names_the_flag_that_settles_it(read, text, message, flags, va
         ("a,b\n", "no rows"),
         ("a\tb\n750\t1\n1.250\t2\n", "--decimal"),
         ("a,b\n25/01/68,1\n25/01/99,2\n", "century"),
-        ("1,2\n3,4\n5,6\n", "--header-row"),
+        ("1,2\n3,4\n5,6\n", "--no-header"),
         ("a,b,a\n1,2,3\n", "'a' twice"),
-        (TEXT.replace(",175,", ",17,5,"), "line 3 has 5 fields"),
-        (TEXT[:-15], "line 31 has 3 fields"),
+        (TEXT.replace(",175,", ",17,5,"), "Line 3 has 5 fields"),
+        (TEXT[:-15], "Line 31 has 3 fields"),
         (TEXT.replace("2024-01-08", "2024-02-31"), "not a real date"),
         ("a;b\n1,5;1\n2.5;2\n", "decimal mark"),
     ],
@@ -157,10 +164,7 @@ def test_codes_keep_their_meaning(read):
     assert frame.region.tolist() == ["NA", "EU", "AS"]
     assert frame.genotype.nunique() == 3
     assert frame.grade.isna().tolist() == [False, False, True]
-    assert (
-        read("имя,b\nлюди,1\n".encode("cp1251"), layout=Layout(encoding="cp1251")).iloc[0]["имя"]
-        == "люди"
-    )
+    assert read("имя,b\nлюди,1\n".encode("cp1251"), encoding="cp1251").iloc[0]["имя"] == "люди"
 
 
 def test_parquets_own_types_become_plain_ones(read):
@@ -180,3 +184,99 @@ def test_parquets_own_types_become_plain_ones(read):
 
 def test_short_utf_8_is_not_taken_for_a_code_page(read):
     assert list(read("aSão,b\n1,2\n1,2\n1,2\n")) == ["aSão", "b"]
+
+
+@pytest.mark.parametrize("last", ["Average,3,4", "x,,", "Total,7,7", "y,36,36"])
+def test_a_last_row_that_is_not_shown_to_be_a_total_is_kept(read, last):
+    rows = "".join(f"r{n},{n},{n}\n" for n in range(9))
+    assert len(read(f"name,a,b\n{rows}{last}\n")) == 10
+
+
+SUMMED = TEXT + f"5,{CLEAN.price.sum()},fair,2024-01-01\n"
+TWO = TEXT + "\nSecond table\nb,c\n1,2\n3,4\n5,6\n"
+SPELT = "gene,n\n" + "APC,1\nApc,2\nTP53,3\n" * 5
+CODED = "a;b\n" + "".join(f"{n / 10 + 0.3:.1f};1\n-200,0;2\n".replace(".", ",") for n in range(78))
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "flags", "holds"),
+    [
+        (SUMMED, "--last-row 31 if", {"last_row": 31}, lambda d: len(d) == 30),
+        (SUMMED, "else --last-row 32", {"last_row": 32}, lambda d: len(d) == 31),
+        (
+            TWO,
+            "second table starts on line 33.*--last-row 32",
+            {"last_row": 32},
+            lambda d: len(d) == 30,
+        ),
+        (TWO, "--header-row", {"header_row": 34}, lambda d: d.c.sum() == 12),
+        (TEXT + TEXT, "second table starts on line 32", {"last_row": 31}, lambda d: len(d) == 30),
+        (
+            "b,c\n1,2\n3,4\n5,6\n\n" + TEXT,
+            "second table",
+            {"header_row": 6},
+            lambda d: len(d) == 30,
+        ),
+        (
+            SPELT,
+            "'Apc'.*'APC'.*--spellings",
+            {"spellings": "keep"},
+            lambda d: d.gene.nunique() == 3,
+        ),
+        (SPELT, "--spellings merge", {"spellings": "merge"}, lambda d: d.gene.nunique() == 2),
+        (CODED, "0.3 to 8.*--na -200", {"missing": ("-200",)}, lambda d: d.a.count() == 78),
+        (CODED, "--not-na -200", {"not_missing": ("-200",)}, lambda d: d.a.min() == -200),
+        (
+            "a,b\n" + "1,1\n5,2\n999,3\n" * 3,
+            "--na 999",
+            {"missing": ("999",)},
+            lambda d: d.a.max() == 5,
+        ),
+        (
+            TEXT.partition("\n")[2],
+            "--no-header",
+            {"header_row": 0},
+            lambda d: d.V2.equals(CLEAN.price),
+        ),
+        ("x,a\ny,b\nx,b\ny,a\n", "--no-header", {"header_row": 0}, lambda d: len(d) == 4),
+        (
+            "id,1990\na,1\nb,2\n",
+            "--header-row 1",
+            {"header_row": 1},
+            lambda d: d["1990"].sum() == 3,
+        ),
+    ],
+    ids=lambda value: value[:25] if isinstance(value, str) else "",
+)
+def test_where_two_readings_are_plausible_the_advice_works(read, text, message, flags, holds):
+    with pytest.raises(ValueError, match=message):
+        read(text)
+    assert holds(read(text, **flags))
+
+
+def test_times_of_day_and_the_last_bits_of_numbers(read):
+    numbers = np.random.default_rng(0).normal(size=24)
+    frame = read("at;x\n" + "".join(f"{h:02}.00.00;{x}\n" for h, x in enumerate(numbers.tolist())))
+    assert frame["at"].tolist() == pd.to_timedelta(range(24), "h").tolist()
+    assert frame.x.tolist() == numbers.tolist()
+
+
+@pytest.mark.parametrize("kind", ["dta", "sav"])
+def test_value_labels(read, tmp_path, kind):
+    frame = pd.DataFrame({"arm": [2.0, 1, np.nan], "age": [30.0, 89, 41], "town": ["a", "", "b"]})
+    labels = {"arm": {1: "placebo", 2: "drug"}, "age": {89: "89 or older"}}
+    write = getattr(pyreadstat, f"write_{kind}")
+    write(frame, str(tmp_path / f"d.{kind}"), variable_value_labels=labels)
+    found = read(None, f"d.{kind}")
+    assert found.arm.cat.categories.tolist() == ["placebo", "drug"]
+    assert found.arm.cat.codes.tolist() == [1, 0, -1]
+    assert (found.age.tolist(), found.town.count()) == ([30, 89, 41], 2)
+    assert read(None, f"d.{kind}", value_labels=False).arm[0] == 2
+
+
+def test_sas_transport_and_feather(read, tmp_path):
+    plain = CLEAN[["price", "day"]]
+    pyreadstat.write_xport(plain, str(tmp_path / "d.xpt"))
+    plain.to_feather(tmp_path / "d.feather")
+    for name in ("d.xpt", "d.feather"):
+        assert_frame_equal(read(None, name), plain, check_dtype=False)

@@ -5,6 +5,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from enum import StrEnum
 from importlib import resources
 from pathlib import Path
@@ -13,17 +14,17 @@ from typing import Annotated, Any
 import typer
 
 from alekit._cli import explain as work
+from alekit._cli.errors import blaming_the_model, verdict
 from alekit._cli.outputs import Outputs
 from alekit._cli.settings import Settings
 from alekit._data.binning import CONVENTIONS, LEVEL_ORDERS
 from alekit._models.adapter import RESPONSES
-from alekit._reading.data_file import DataFile, Layout
-from alekit._reading.parsing import Spelling
+from alekit._reading.data_file import DataFile
+from alekit._reading.flags import Flags
 from alekit._support.limits import MAX_BINS, MAX_DRAWS
 from alekit._support.messages import note, say
 from alekit._version import __version__
 
-USER_ERROR, FAILURE = 2, 1
 _EXAMPLES = """Examples:
 
 alekit explain houses.csv --target price
@@ -57,6 +58,8 @@ Speed: Any = _choices("fast", "precise")
 Decimal: Any = _choices(".", ",")
 LevelOrder: Any = _choices(*LEVEL_ORDERS)
 Convention: Any = _choices(*CONVENTIONS)
+Spellings: Any = _choices("keep", "merge")
+Sort: Any = _choices("effect", "count")
 DateOrder: Any = _choices("dmy", "mdy")
 
 
@@ -90,7 +93,10 @@ def _root(
 @app.command(epilog=_EXAMPLES)
 def explain(
     data: Annotated[
-        Path, typer.Argument(help="A CSV or TSV file (compressed too), Parquet or xlsx.")
+        Path,
+        typer.Argument(
+            help="A text table, workbook, or Parquet, Feather, Stata, SPSS or SAS file."
+        ),
     ],
     target: Annotated[str | None, _model("The column to predict.", **_COLUMN)] = None,
     time: Annotated[str | None, _model("Survival data: the follow-up time.", **_COLUMN)] = None,
@@ -120,6 +126,15 @@ def explain(
     ] = None,
     cluster: Annotated[
         str | None, _model("Rows with the same value belong together.", **_COLUMN)
+    ] = None,
+    exposure: Annotated[
+        str | None, _model("How long each row was at risk; the target is a count.", **_COLUMN)
+    ] = None,
+    offset: Annotated[
+        str | None, _model("A known term on a saved model's link scale.", **_COLUMN)
+    ] = None,
+    train: Annotated[
+        Path | None, _model("The training data, if DATA is held out.", metavar="FILE")
     ] = None,
     features: Annotated[list[str] | None, _measure("Show only these.", **_COLUMNS)] = None,
     categorical: Annotated[list[str] | None, _measure("Treat these as levels.", **_COLUMNS)] = None,
@@ -210,9 +225,11 @@ def explain(
     observed: Annotated[
         bool, _output("Plot observed and predicted means too.", "--observed")
     ] = False,
+    sort: Annotated[Sort | None, _output("Plot levels by effect or count.", metavar="KEY")] = None,
     as_json: Annotated[bool, _output("Print one JSON object.", "--json")] = False,
     sep: Annotated[
-        str | None, _reading("What separates the columns: one character, or tab.", metavar="CHAR")
+        str | None,
+        _reading("What separates the columns: one character, tab or space.", metavar="CHAR"),
     ] = None,
     decimal: Annotated[
         Decimal | None, _reading("The decimal mark: a point or a comma.", metavar="MARK")
@@ -221,10 +238,24 @@ def explain(
     na: Annotated[
         list[str] | None, _reading("A further text that means missing.", metavar="TEXT")
     ] = None,
+    not_na: Annotated[
+        list[str] | None,
+        _reading("A value that only looks like a code for missing.", metavar="TEXT"),
+    ] = None,
+    spellings: Annotated[
+        Spellings | None, _reading("keep or merge levels such as APC and Apc.", metavar="CHOICE")
+    ] = None,
+    value_labels: Annotated[
+        bool, _reading("Whether Stata, SPSS and SAS codes get their labels.")
+    ] = True,
     encoding: Annotated[str | None, _reading("Such as cp1251.", metavar="NAME")] = None,
     sheet: Annotated[str | None, _reading("The sheet of a workbook.", metavar="NAME")] = None,
     header_row: Annotated[
         int | None, _reading("The line with the column names.", min=1, metavar="N")
+    ] = None,
+    no_header: Annotated[bool, _reading("Call the columns V1, V2, ...", "--no-header")] = False,
+    last_row: Annotated[
+        int | None, _reading("The last line of the table.", min=1, metavar="N")
     ] = None,
 ) -> None:
     """Fit a model to a data file, or load one, and show what each feature does."""
@@ -236,9 +267,11 @@ def explain(
         raise ValueError(
             f"--encoding {encoding!r} is unknown. Try cp1250, cp1251 or cp932."
         ) from None
-    sep = "\t" if sep in ("tab", "\\t") else sep
+    if no_header and header_row:
+        raise ValueError("Give either --header-row or --no-header.")
+    sep = sep and {"tab": "\t", "\\t": "\t", "space": " "}.get(sep, sep)
     if sep is not None and len(sep) != 1:
-        raise ValueError(f"--sep must be one character, or tab; got {sep!r}.")
+        raise ValueError(f"--sep must be one character, tab or space; got {sep!r}.")
     settings = Settings(
         target=target,
         time=time,
@@ -246,6 +279,8 @@ def explain(
         weights=weights,
         counts=counts,
         cluster=cluster,
+        exposure=exposure,
+        offset=offset,
         model=model,
         allow_pickle=allow_pickle,
         fit=str(fit or "forest"),
@@ -280,12 +315,24 @@ def explain(
         jobs=jobs,
     )
     default = [] if tables or as_json else [Path(f"{data.name.partition('.')[0]}-effects.png")]
-    outputs = Outputs(out or default, tables, as_json, observed)
-    outputs.check([data, *filter(None, [model]), *(compare or ())], checkpoint)
-    spelling = Spelling(decimal and str(decimal), date_order and str(date_order), tuple(na or ()))
-    work.explain(
-        DataFile(data, Layout(sep, encoding, sheet, header_row), spelling), settings, outputs
+    outputs = Outputs(out or default, tables, as_json, observed, sort and str(sort))
+    outputs.check([data, *filter(None, [model, train]), *(compare or ())], checkpoint)
+    flags = Flags(
+        separator=sep,
+        encoding=encoding,
+        sheet=sheet,
+        header_row=0 if no_header else header_row,
+        last_row=last_row,
+        decimal=decimal and str(decimal),
+        date_order=date_order and str(date_order),
+        missing=tuple(na or ()),
+        not_missing=tuple(not_na or ()),
+        spellings=spellings and str(spellings),
+        value_labels=value_labels,
     )
+    training = DataFile(train, replace(flags, last_row=None)) if train else None
+    with blaming_the_model(model):
+        work.explain(DataFile(data, flags), training, settings, outputs)
 
 
 def _numbers(given: Sequence[str]) -> list[float]:
@@ -313,8 +360,6 @@ def main() -> None:
     except Exception as error:
         if os.environ.get("ALEKIT_DEBUG"):
             raise
-        is_users = isinstance(error, ValueError | TypeError | ImportError)
-        note(
-            f"Error: {error}" if is_users else f"Error: {error!r}. Set ALEKIT_DEBUG=1 for details."
-        )
-        sys.exit(USER_ERROR if is_users else FAILURE)
+        message, code = verdict(error)
+        note(message)
+        sys.exit(code)

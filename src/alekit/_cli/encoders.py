@@ -8,12 +8,10 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 from alekit._cli.screening import is_text
 from alekit._core.arrays import Array
-
-_MOST_ONE_HOT_COLUMNS = 100
 
 
 class AsNumbers(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -39,17 +37,16 @@ class AsNumbers(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
         return np.where(np.isfinite(matrix), matrix, np.nan)
 
 
-def encoder(X: pd.DataFrame, categorical: list[str], *, impute: bool, scale: bool) -> Any:
+def encoder(X: pd.DataFrame, categorical: list[str], kind: str, task: str) -> Any:
+    """Return the steps for a kind of model. They put levels last."""
     levels = [name for name in X if name in categorical or is_text(X[name])]
     steps: list[Any] = [AsNumbers()]
-    steps += [SimpleImputer(add_indicator=True)] if impute else []
-    steps += [StandardScaler()] if scale else []
-    one_hot = OneHotEncoder(
-        sparse_output=False,
-        handle_unknown="infrequent_if_exist",
-        max_categories=_MOST_ONE_HOT_COLUMNS,
-    )
+    steps += [SimpleImputer(add_indicator=True)] if kind == "linear" or task == "survival" else []
+    steps += [StandardScaler()] if kind == "linear" else []
+    coder = OneHotEncoder(sparse_output=False, handle_unknown="ignore", dtype=np.uint8)
+    if kind == "boosting" and task != "survival":
+        coder = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan)
     numbers = [name for name in X if name not in levels]
     return ColumnTransformer(
-        [("numbers", make_pipeline(*steps), numbers), ("levels", one_hot, levels)]
+        [("numbers", make_pipeline(*steps), numbers), ("levels", coder, levels)]
     )

@@ -17,11 +17,15 @@ from alekit._results.comparison import compare
 from alekit._results.effects import Effects
 from alekit._storage.files import load
 from alekit._support.checks import unknown
+from alekit._support.messages import note
 
 _RATIO_RESPONSES = {"predict": "log", "proba": "raw", "raw": "raw"}
+_ROWS_WORTH_NOTES = 50_000
 
 
-def explain(data: DataFile, settings: Settings, outputs: Outputs) -> None:
+def explain(
+    data: DataFile, training: DataFile | None, settings: Settings, outputs: Outputs
+) -> None:
     others = {path.stem: _saved_effects(path) for path in settings.compare}
     at, reference, labels = (
         _assignments(data, *flag)
@@ -32,7 +36,7 @@ def explain(data: DataFile, settings: Settings, outputs: Outputs) -> None:
         )
     )
     split = data.find_all("--subgroups", settings.subgroups)
-    problem = set_up(data, settings)
+    problem = set_up(data, training, settings)
     named, response = problem.named, settings.response
     if settings.ratios and response == "auto":
         response = _RATIO_RESPONSES.get(adapt(problem.model).responses[0], "risk")
@@ -41,6 +45,7 @@ def explain(data: DataFile, settings: Settings, outputs: Outputs) -> None:
         problem.X,
         problem.y,
         **problem.per_row,
+        train=problem.train,
         response=response,
         labels={
             k: v
@@ -55,6 +60,8 @@ def explain(data: DataFile, settings: Settings, outputs: Outputs) -> None:
         convention=settings.convention,
         n_jobs=settings.jobs,
     )
+    if len(problem.X) > _ROWS_WORTH_NOTES:
+        note("Measuring the effects.")
     null = settings.by_null and explainer.null_distribution(
         named.features or None,
         method=settings.method,
@@ -79,7 +86,7 @@ def explain(data: DataFile, settings: Settings, outputs: Outputs) -> None:
     )
 
     details = {"File": data.path.name}
-    if problem.validation is not None:
+    if settings.model is None:
         details["Fitted"] = f"by alekit, as --fit {settings.fit} with seed {settings.seed}"
     scale = "ratio" if settings.ratios else "difference"
     ends = {name: text.split(",") for name, text in at.items()}

@@ -1,10 +1,10 @@
 """Load a saved model, running no code from it unless the user allows that."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from alekit._support.checks import listing
-from alekit._support.libraries import require
+from alekit._support.libraries import is_exactly, require
 
 # Types that ordinary scikit-learn models hold, that skops does not list, and that only hold data.
 _TRUSTED = (
@@ -13,22 +13,36 @@ _TRUSTED = (
     "sklearn.ensemble._hist_gradient_boosting.", "sklearn.neighbors._kd_tree.KDTree",
     "sklearn.metrics._dist_metrics.", "sklearn.neural_network._stochastic_optimizers.",
     "sklearn.compose._column_transformer.", "sklearn.calibration._",
-    "scipy.interpolate._bsplines.BSpline",
+    "scipy.interpolate._bsplines.BSpline", "sklearn.model_selection._split.",
+    "sklearn.feature_selection._univariate_selection.", "sklearn.feature_selection._mutual_info.",
+    "sklearn.metrics._scorer.", "sklearn.metrics._regression.", "sklearn.metrics._ranking.",
+    "sklearn.metrics._classification.", "sklearn.utils._bunch.Bunch",
 )  # fmt: skip
 
 
-def load_model(path: Path, allow_pickle: bool) -> Any:
+class Saved(NamedTuple):
+    model: Any
+    whole: Any  # the model with any rounds after its best, which alone knows its categories
+
+
+def load_model(path: Path, allow_pickle: bool) -> Saved:
     if not path.is_file():
         raise ValueError(f"There is no model file {path}. Check the name and the folder.")
     with path.open("rb") as file:
         start = file.read(4096)
     try:
-        return _load(path, start, allow_pickle)
+        model = _load(path, start, allow_pickle)
     except (ImportError, _Untrusted):
         raise
     except Exception as error:  # each library reports a damaged file with errors of its own
         reason = (str(error).splitlines() or [repr(error)])[0]
         raise ValueError(f"Cannot load the model in {path}: {reason}") from error
+    # An XGBoost estimator is saved as its booster, but predicts with its best round.
+    if is_exactly(model, "xgboost", "Booster") and {"scikit_learn", "best_iteration"} <= {
+        *model.attributes()
+    }:
+        return Saved(model[: model.best_iteration + 1], model)
+    return Saved(model, model)
 
 
 class _Untrusted(ValueError):
@@ -50,14 +64,8 @@ def _load(path: Path, start: bytes, allow_pickle: bool) -> Any:
     if start.startswith(b"tree"):
         return require("lightgbm", "lightgbm", "Loading this model").Booster(model_file=path)
     if start.startswith(b"{") and b"learner" in start[:64]:
-        booster = require("xgboost", "xgboost", "Loading this model").Booster(
+        return require("xgboost", "xgboost", "Loading this model").Booster(
             model_file=bytearray(path.read_bytes())
-        )
-        # The estimator that was saved predicts with its best round.
-        return (
-            booster[: booster.best_iteration + 1]
-            if "best_iteration" in booster.attributes()
-            else booster
         )
     if start.startswith(b"CBM1") or (start.startswith(b"{") and b'"features_info"' in start):
         catboost = require("catboost", "catboost", "Loading this model")

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from alekit._cli.model_file import Saved
 from alekit._cli.screening import is_text
 from alekit._models.boosters import native_booster, xgboost_level_orders
 from alekit._models.preprocessing import encoder_categories, unwrap
@@ -15,9 +16,9 @@ from alekit._support.messages import note
 
 
 def model_inputs(
-    model: Any, data: DataFile, candidates: list[str], as_levels: list[str]
+    file: Saved, data: DataFile, candidates: list[str], as_levels: list[str]
 ) -> pd.DataFrame:
-    steps, final = unwrap(model)
+    steps, final = unwrap(model := file.whole)
     booster = native_booster(final)
     saved = _saved_names(model)
     if saved is None:
@@ -27,12 +28,21 @@ def model_inputs(
 
     levels = encoder_categories(steps, learnt=True) if steps else _native_levels(booster)
     # The code 01 must not become the number 1 if the model knows it as text.
-    texts = [names[j] for j, known in levels.items() if all(isinstance(v, str) for v in known[:1])]
+    texts = {
+        names[j]: [level for level in known if isinstance(level, str)]
+        for j, known in levels.items()
+        if all(isinstance(level, str) for level in known[:1])
+    }
     X = data.read(names, as_levels, texts)
     if comes_from(booster, "catboost") and not steps:
         X = X.fillna(dict.fromkeys([name for name in texts if is_text(X[name])], "nan"))
     elif not steps:
-        X = X.astype({n: "category" for j, n in enumerate(names) if j in levels or is_text(X[n])})
+        for position, name in enumerate(names):
+            if position in levels or is_text(X[name]):
+                # In the order of training, codes mean the same even to a model that goes by them.
+                known = [*levels.get(position, ())]
+                unseen = X[name].astype("category").cat.categories.difference(known)
+                X[name] = pd.Categorical(X[name], [*known, *unseen])
     # LightGBM alone does not compare names, and it has changed the spaces in them.
     return X if saved is None or comes_from(model, "lightgbm") else X.set_axis(saved, axis=1)
 

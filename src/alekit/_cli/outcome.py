@@ -9,12 +9,11 @@ import pandas as pd
 from alekit._cli.settings import Settings
 from alekit._core.arrays import Array
 from alekit._models.survival import survival_outcome
-from alekit._reading.data_file import DataFile
-from alekit._reading.parse_numbers import narrowed
+from alekit._reading.data_file import DataFile, narrowed
 from alekit._support.checks import listing
 from alekit._support.messages import note
 
-_MOST_GUESSED_CLASSES, _MOST_CLASSES = 10, 100
+_FEW_VALUES, _MOST_CLASSES = 10, 100
 _MOST_SURVIVAL_TIMES = 300
 _EVENTS = ("1", "1.0", "true", "yes", "y", "dead", "died", "death", "deceased", "event")
 _CENSORINGS = ("0", "0.0", "false", "no", "n", "alive", "living", "censored")
@@ -31,7 +30,16 @@ class Outcome:
 def read_outcome(data: DataFile, settings: Settings, as_levels: list[str]) -> Outcome:
     names = {
         role: data.find(f"--{role}", name)
-        for role in ("target", "time", "event", "weights", "counts", "cluster")
+        for role in (
+            "target",
+            "time",
+            "event",
+            "weights",
+            "counts",
+            "cluster",
+            "exposure",
+            "offset",
+        )
         if (name := getattr(settings, role)) is not None
     }
     columns = list(names.values())
@@ -51,12 +59,11 @@ def read_outcome(data: DataFile, settings: Settings, as_levels: list[str]) -> Ou
         y = pd.Series(narrowed(found["target"].to_numpy()), name=names["target"])
     elif "time" in found:
         y = survival_outcome(_amounts("--time", found["time"]), _events(found["event"]))
-    amounts = {"weights": "sample_weight", "counts": "counts"}
+    amounts = {"weights": "sample_weight", "counts": "counts", "exposure": "exposure"}
     per_row = {
         key: _amounts(f"--{role}", found[role]) for role, key in amounts.items() if role in found
     }
-    if "cluster" in found:
-        per_row["cluster"] = found["cluster"].to_numpy()
+    per_row |= {role: found[role].to_numpy() for role in ("cluster", "offset") if role in found}
     return Outcome(columns, rows, y, per_row)
 
 
@@ -76,15 +83,16 @@ def _events(values: pd.Series) -> Array:
     return np.asarray(words.isin(_EVENTS))
 
 
-def task_and_outcome(y: Any, settings: Settings) -> tuple[str, Any]:
+def task_and_outcome(y: Any, settings: Settings, as_levels: bool) -> tuple[str, Any]:
     """Return what kind of built-in model to fit, and y as that model takes it."""
     if settings.target is None:
         return "survival", _coarse_times(y) if settings.fit == "forest" else y
     if y.nunique() < 2:
         raise ValueError(f"--target: column {y.name!r} does not vary, so it cannot be predicted.")
-    if (settings.task or _guess_task(y)) == "regression":
+    implied = "regression" if settings.exposure else "classification" if as_levels else None
+    if (settings.task or implied or _plain_task(y)) == "regression":
         if y.dtype.kind not in "fiub":
-            raise ValueError(f"--task regression needs numbers, but {y.name!r} holds {y[0]!r}.")
+            raise ValueError(f"A regression needs numbers, but {y.name!r} holds {y[0]!r}.")
         return "regression", y.astype(float)
     if y.nunique() > min(_MOST_CLASSES, max(len(y) / 2, 2)):
         raise ValueError(
@@ -94,13 +102,15 @@ def task_and_outcome(y: Any, settings: Settings) -> tuple[str, Any]:
     return "classification", y if y.dtype.kind in "iub" else y.astype(str)
 
 
-def _guess_task(y: pd.Series) -> str:
+def _plain_task(y: pd.Series) -> str:
     if y.dtype.kind not in "fiu" or y.nunique() == 2:
         return "classification"
-    if y.dtype.kind == "f" or y.nunique() > min(_MOST_GUESSED_CLASSES, len(y) / 5):
+    if y.dtype.kind == "f" or y.nunique() > min(_FEW_VALUES, len(y) / 2):
         return "regression"
-    note(f"Took the {y.nunique()} values of {y.name!r} as classes; else give --task regression.")
-    return "classification"
+    raise ValueError(
+        f"--target: the values of {y.name!r} ({listing(sorted(y.unique().tolist()))}) could be "
+        "amounts or codes of classes. Give --task regression or --task classification."
+    )
 
 
 def _coarse_times(y: Array) -> Array:

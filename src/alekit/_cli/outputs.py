@@ -40,7 +40,11 @@ class Findings:
 
     @property
     def score(self) -> tuple[str, dict[str, float]]:
-        return self.validation or (APPARENT_SCORE, result_of(self.effects).about.score)
+        about = result_of(self.effects).about
+        return self.validation or (
+            "Held-out score" if about.is_held_out else APPARENT_SCORE,
+            about.score,
+        )
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,7 @@ class Outputs:
     tables: Path | None = None
     as_json: bool = False
     observed: bool = False
+    sort: str | None = None
 
     @property
     def has_report(self) -> bool:
@@ -89,7 +94,7 @@ class Outputs:
                 continue
             for target, result in ((path, found.effects), (_for_pairs(path), found.pairs)):
                 if result is not None:
-                    _write_result(target, result, found, self.observed)
+                    _write_result(target, result, found, self)
                     note(f"Wrote {target}")
         if self.tables is not None:
             _write_tables(self.tables, found)
@@ -131,7 +136,7 @@ def _for_pairs(path: Path) -> Path:
     return path.with_stem(f"{path.stem}-pairs")
 
 
-def _write_result(path: Path, effects: Effects, found: Findings, observed: bool) -> None:
+def _write_result(path: Path, effects: Effects, found: Findings, asked: "Outputs") -> None:
     if path.suffix.lower() not in _PICTURES:
         effects.save(path)
         return
@@ -139,7 +144,11 @@ def _write_result(path: Path, effects: Effects, found: Findings, observed: bool)
     from alekit._plot.export import figure_bytes
     from alekit._plot.figures import Look, plot_result
 
-    look = Look(scale=found.scale, observed=observed) if effects is found.effects else Look()
+    look = (
+        Look(scale=found.scale, observed=asked.observed, sort=asked.sort)
+        if effects is found.effects
+        else Look()
+    )
     if effects is found.effects and found.comparison is not None:
         figure = plot_comparison(*found.comparison._overlaid, scale=found.scale, managed=False)
     else:

@@ -10,7 +10,7 @@ import pandas as pd
 from alekit._cli.model_file import load_model
 from alekit._cli.model_inputs import model_inputs
 from alekit._cli.outcome import Outcome, read_outcome, task_and_outcome
-from alekit._cli.screening import usable_columns
+from alekit._cli.screening import usable_columns, with_few_levels
 from alekit._cli.settings import PAIR_CHOICES, Settings
 from alekit._models.registry import adapt
 from alekit._reading.data_file import DataFile
@@ -51,10 +51,11 @@ class Problem:
     y: Any
     per_row: dict[str, Any]
     named: Named
+    train: tuple[Any, ...] | None = None  # as an Explainer takes it
     validation: tuple[str, dict[str, float]] | None = None  # how it was scored, and the scores
 
 
-def set_up(data: DataFile, settings: Settings) -> Problem:
+def set_up(data: DataFile, training: DataFile | None, settings: Settings) -> Problem:
     named = Named(
         data.find_all("--features", settings.features),
         data.find_all("--categorical", settings.categorical),
@@ -63,24 +64,31 @@ def set_up(data: DataFile, settings: Settings) -> Problem:
     )
     if named.by in named.features:
         raise ValueError(f"{named.by!r} is both in --features and --by. Group by another column.")
+    if training is not None and not (settings.target or settings.time):
+        raise ValueError("--train is for fits and refits, which need --target.")
     outcome = read_outcome(data, settings, named.categorical)
     excluded = data.find_all("--exclude", settings.exclude)
     candidates = [name for name in data.names if name not in (*outcome.columns, *excluded)]
     make = _with_fitted_model if settings.model is None else _with_saved_model
-    return make(data, settings, named, outcome, candidates)
+    return make(data, training, settings, named, outcome, candidates)
 
 
 def _with_saved_model(
-    data: DataFile, settings: Settings, named: Named, outcome: Outcome, candidates: list[str]
+    data: DataFile,
+    training: DataFile | None,
+    settings: Settings,
+    named: Named,
+    outcome: Outcome,
+    candidates: list[str],
 ) -> Problem:
     assert settings.model is not None
-    model = load_model(settings.model, settings.allow_pickle)
-    if settings.needs_refits and not adapt(model).refittable:
+    saved = load_model(settings.model, settings.allow_pickle)
+    if settings.needs_refits and not adapt(saved.model).refittable:
         raise ValueError(
             "This saved model does not record how to refit it, which null distributions and "
             "--bootstrap need. Give --p-values alone, and --no-refit for intervals."
         )
-    X = model_inputs(model, data, candidates, named.categorical)[outcome.rows]
+    X = _kept(model_inputs(saved, data, candidates, named.categorical), outcome)
     spelling = {data.find("--model", name): name for name in X}
     if settings.target and outcome.columns[0] in spelling:
         raise ValueError(
@@ -89,28 +97,58 @@ def _with_saved_model(
     if settings.exclude and not named.features:
         shown = [name for name in spelling if name in candidates and name != named.by]
         named = replace(named, features=shown)
-    return Problem(
-        model, X.reset_index(drop=True), outcome.y, outcome.per_row, named.within(spelling)
-    )
+    train = None
+    if training is not None:
+        own = read_outcome(training, settings, named.categorical)
+        inputs = model_inputs(
+            saved, training, training.find_all("--train", [*spelling]), named.categorical
+        )
+        train = _kept(inputs, own).set_axis(X.columns, axis=1), own.y, own.per_row
+    return Problem(saved.model, X, outcome.y, outcome.per_row, named.within(spelling), train)
 
 
 def _with_fitted_model(
-    data: DataFile, settings: Settings, named: Named, outcome: Outcome, candidates: list[str]
+    data: DataFile,
+    training: DataFile | None,
+    settings: Settings,
+    named: Named,
+    outcome: Outcome,
+    candidates: list[str],
 ) -> Problem:
-    from alekit._cli.fitting import fit_model
+    from alekit._cli.fitting import Fitting
 
-    X = data.read(candidates, named.categorical)[outcome.rows].reset_index(drop=True)
+    X = _kept(data.read(candidates, named.categorical), outcome)
     kept = [*data.find_all("--keep", settings.keep), *named.asked_about, *named.categorical]
-    X = X[usable_columns(X, kept)]
-    named = named.within({name: name for name in X})
-    task, y = task_and_outcome(outcome.y, settings)
+    frames, outcomes = [X[usable_columns(X, kept)]], [outcome]
+    if training is not None:
+        outcomes.append(read_outcome(training, settings, named.categorical))
+        names = [training.find("--train", name) for name in frames[0]]
+        frames.append(
+            _kept(training.read(names, named.categorical), outcomes[1]).set_axis(
+                frames[0].columns, axis=1
+            )
+        )
+    frames = with_few_levels(frames, named.categorical)
+    task, y = task_and_outcome(outcomes[-1].y, settings, outcome.columns[0] in named.categorical)
+    named = named.within({name: name for name in frames[0]})
     if settings.classes and task != "classification":
         raise ValueError("--class needs a classifier. Remove it, or give --task classification.")
+    X, per_row = frames[-1], outcomes[-1].per_row
     note(f"Fitting a {settings.fit} model ({task}); rows: {len(X):,}, columns: {X.shape[1]:,}.")
-    model, validation = fit_model(
-        settings, task, X, np.asarray(y), outcome.per_row, named.categorical
+    fitting = Fitting.of(settings, task, X, np.asarray(y), per_row, named.categorical)
+    model = fitting.fitted(slice(None))
+    if training is None:
+        return Problem(model, X, y, per_row, named, None, fitting.validation(model))
+    own = (
+        outcome.y.astype(y.dtype if y.dtype.kind in "fiub" else str)
+        if settings.target
+        else outcome.y
     )
-    return Problem(model, X, y, outcome.per_row, named, validation)
+    return Problem(model, frames[0], own, outcome.per_row, named, (X, y, per_row))
+
+
+def _kept(X: pd.DataFrame, outcome: Outcome) -> pd.DataFrame:
+    return X[outcome.rows].reset_index(drop=True)
 
 
 def _named_pairs(data: DataFile, given: Sequence[str]) -> list[tuple[str, ...]]:

@@ -9,6 +9,7 @@ from alekit._support.messages import note
 
 _NAMED_ID = re.compile(r"(?i:(^|[\W_])(id|uuid)$|^(index|rownames?)$)|[a-z]I[dD]$|^[A-Z]ID$")
 _FEW_VALUES, _MOST_TEXTS = 15, 1_000
+MOST_LEVELS, _OTHER = 250, "(other)"  # histogram boosting takes no more
 
 
 def is_text(values: pd.Series) -> bool:
@@ -44,3 +45,18 @@ def _unusable(name: str, values: pd.Series) -> str | None:
     steps = values.diff().dropna()
     is_row_number = values.iloc[0] <= 1 and steps.min() > 0 and steps.median() == 1
     return "it looks like an identifier" if is_row_number or _NAMED_ID.search(name) else None
+
+
+def with_few_levels(frames: list[pd.DataFrame], categorical: Collection[str]) -> list[pd.DataFrame]:
+    """Give the rarest of very many levels one name. The last frame is the one that is fitted."""
+    for name, values in frames[-1].items():
+        if (name in categorical or is_text(values)) and values.nunique() > MOST_LEVELS:
+            common = values.value_counts().sort_index().nlargest(MOST_LEVELS - 1).index
+            n_rare = values.nunique() - len(common)
+            note(f"The {n_rare:,} rarest levels of {name!r} count as one, named {_OTHER!r}.")
+            frames = [X.assign(**{name: _lumped(X[name], common)}) for X in frames]
+    return frames
+
+
+def _lumped(values: pd.Series, common: pd.Index) -> pd.Series:
+    return values.astype(str).astype(object).where(values.isin(common), _OTHER).mask(values.isna())

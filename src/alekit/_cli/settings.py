@@ -17,6 +17,8 @@ class Settings:
     weights: str | None
     counts: str | None
     cluster: str | None
+    exposure: str | None
+    offset: str | None
     model: Path | None
     allow_pickle: bool
     fit: str
@@ -70,6 +72,10 @@ class Settings:
             raise ValueError(
                 "A null distribution cannot allow for --cluster. Give --p-values alone."
             )
+        if self.offset and self.model is None:
+            raise ValueError("The built-in models take no --offset. Give --exposure, or --model.")
+        if self.exposure and (self.time or self.task == "classification"):
+            raise ValueError("--exposure goes with a --target that is a count or an amount.")
         if self.jobs == 0:
             raise ValueError("--jobs must be a number of workers, or -1 for all cores.")
         if self.bootstrap == 1:

@@ -1,126 +1,121 @@
 """A user's data file as named columns, which are parsed only if they are used."""
 
-import csv
-import lzma
-import tarfile
-import zipfile
-import zlib
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+import re
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from alekit._core.arrays import Array
 from alekit._data.column import read_column
-from alekit._reading.parse_numbers import narrowed
-from alekit._reading.parsing import Parser, Spelling
-from alekit._reading.sheets import read_text, read_workbook
-from alekit._reading.table_finder import normalised
+from alekit._reading.flags import Flags
+from alekit._reading.formats import open_file
+from alekit._reading.table import ROWS_SNIFFED, find_table, tidied
+from alekit._reading.values import Cells, proven_marks
 from alekit._support.checks import unknown
-from alekit._support.libraries import comes_from, require
 
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_DAMAGE = (
-    OSError,
-    EOFError,
-    csv.Error,
-    zlib.error,
-    lzma.LZMAError,
-    zipfile.BadZipFile,
-    tarfile.TarError,
-)
-
-
-@dataclass(frozen=True)
-class Layout:
-    """The flags that settle where a file keeps its table."""
-
-    separator: str | None = None
-    encoding: str | None = None
-    sheet: str | None = None
-    header_row: int | None = None
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        if isinstance(error, (ValueError, *_DAMAGE)) or comes_from(error, "python_calamine"):
-            raise ValueError(f"Cannot read {path}: {error}") from error
-        raise
+_NINES = re.compile(r"-?99+[6-9]?")
 
 
 class DataFile:
-    def __init__(self, path: Path, layout: Layout, spelling: Spelling) -> None:
+    def __init__(self, path: Path, flags: Flags) -> None:
         if not path.exists() or path.is_dir():
             raise ValueError(f"There is no file {path}. Check the name and the folder.")
-        self.path, suffix = path, path.suffix.lower()
-        self._frame: Any = None
-        with _reading(path):
-            if suffix in (".parquet", ".pq"):
-                require("pyarrow", "parquet", "Reading Parquet")
-                self._frame = _read_parquet(path)
-                self.names: list[str] = list(self._frame)
-                return
-            if suffix in _WORKBOOKS:
-                sheet = read_workbook(path, layout.sheet, layout.header_row)
-            else:
-                sheet = read_text(path, layout.separator, layout.encoding, layout.header_row)
-        self._parser, self.names = Parser(sheet, spelling), list(sheet.positions)
+        try:
+            found, self._flags = open_file(path, flags)
+        except ImportError:
+            raise
+        except Exception as error:  # each library reports a damaged file with errors of its own
+            raise ValueError(f"Cannot read {path}: {error}") from error
+        self.path, self._has_types = path, not isinstance(found, dict)
+        self._frame: Any = find_table(found, flags) if isinstance(found, dict) else found
+        self.names: list[str] = list(self._frame)
+        if not self._has_types:
+            self._marks = proven_marks(self._frame.head(ROWS_SNIFFED).to_numpy().flat)
 
     def find(self, flag: str, given: str) -> str:
         """Return the column that a user means: by its name, or else regardless of case."""
         if given in self.names:
             return given
-        alike = [name for name in self.names if _loose(name) == _loose(given)]
-        if len(alike) != 1:
+        if len(alike := [name for name in self.names if _loose(name) == _loose(given)]) != 1:
             raise ValueError(unknown(flag, given, self.names, "column"))
         return alike[0]
 
     def find_all(self, flag: str, given: Sequence[str]) -> list[str]:
         """Resolve a repeated flag whose values may be lists with commas."""
-        parts = (
-            p for value in given for p in ([value] if value in self.names else value.split(","))
-        )
+        parts = (p for text in given for p in ([text] if text in self.names else text.split(",")))
         return list(dict.fromkeys(self.find(flag, part) for part in parts))
 
     def read(
-        self, names: Sequence[str], as_levels: Collection[str] = (), as_text: Collection[str] = ()
+        self,
+        names: Sequence[str],
+        as_levels: Collection[str] = (),
+        model_texts: Mapping[str, Collection[Any]] | None = None,
     ) -> pd.DataFrame:
-        if self._frame is not None:
-            return pd.DataFrame({name: _plain(self._frame[name]) for name in names})
-        parse = self._parser.column
-        with _reading(self.path):
-            columns = {n: parse(n, as_levels=n in as_levels, as_text=n in as_text) for n in names}
+        """`model_texts` has the columns that a saved model knows as text, with their levels."""
+        columns = {}
+        for name in names:
+            if self._has_types:
+                values = _plain(self._frame[name])
+            else:
+                cells = Cells(self._frame[name], self._flags, self._marks)
+                values = cells.values(name in as_levels, (model_texts or {}).get(name))
+            if self._flags.missing:
+                values = values.mask(values.isin(_spelt_any_way(self._flags.missing)))
+            if values.dtype.kind in "fi":
+                values = pd.Series(narrowed(values.to_numpy()), name=name)
+                if name not in as_levels and model_texts is None:
+                    _check_for_code(values, _spelt_any_way(self._flags.not_missing))
+            columns[name] = values.reset_index(drop=True)
         return pd.DataFrame(columns)
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
-    frame = pd.read_parquet(path)
-    return frame.reset_index(drop=not any(frame.index.names)).rename(columns=str)
+def narrowed(values: Array) -> Array:
+    """Return floats as integers if they all are."""
+    is_whole = values.dtype.kind == "f" and (np.abs(values) < 2**53).all()
+    return values.astype(np.int64) if is_whole and not (values % 1).any() else values
 
 
-def _plain(values: pd.Series) -> Any:
+def _spelt_any_way(texts: Sequence[str]) -> list[Any]:
+    found: list[Any] = [*texts]
+    for text in texts:
+        with suppress(ValueError):
+            found.append(float(text.replace(",", ".")))
+    return found
+
+
+def _check_for_code(values: pd.Series, real: list[Any]) -> None:
+    """Stop at a repeated value such as 999, or a lone negative one, that lies far from the rest."""
+    for end in {values.min(), values.max()} - {*real}:
+        rest = values[values != end].dropna()
+        low, high, count = rest.min(), rest.max(), (values == end).sum()
+        is_like_one = _NINES.fullmatch(f"{end:g}") or (end <= -9 and end % 1 == 0 and low >= 0)
+        if is_like_one and count > 1 and max(low - end, end - high) > (high - low) / 2 > 0:
+            raise ValueError(
+                f"Column {values.name!r} has {end:g} in {count:,} rows, and else {low:g} to "
+                f"{high:g}. If it means missing, give --na {end:g}; if not, --not-na {end:g}."
+            )
+
+
+def _plain(values: pd.Series) -> pd.Series:
     """Give decimals, date objects and nullable types the dtypes that a text file's columns get."""
-    if isinstance(values.dtype, pd.CategoricalDtype | pd.DatetimeTZDtype) or (
-        isinstance(values.dtype, np.dtype) and values.dtype.kind != "O"
-    ):
+    is_numpy = isinstance(values.dtype, np.dtype) and values.dtype.kind != "O"
+    if is_numpy or isinstance(values.dtype, pd.CategoricalDtype | pd.DatetimeTZDtype):
         return values
     column = read_column(
-        str(values.name), values.array if values.dtype != object else values.to_numpy()
+        str(values.name), values.to_numpy() if values.dtype == object else values.array
     )
     if column.coding.levels is not None:
         levels = [np.nan if level == "" else level for level in column.coding.levels]
         return pd.Series(np.array([*levels, np.nan], object)[column.numbers]).infer_objects()
-    if column.coding.time_dtype is not None:
-        return pd.to_datetime(values)
-    return narrowed(column.floats())
+    return (
+        pd.Series(column.floats()) if column.coding.time_dtype is None else pd.to_datetime(values)
+    )
 
 
 def _loose(name: str) -> str:
     # LightGBM saves a space in a name as an underscore.
-    return "_".join(normalised(name).casefold().split())
+    return "_".join(tidied(name).casefold().split())

@@ -1,0 +1,158 @@
+"""Find the table among a file's rows. A row is left out only if the data show that it is none."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from alekit._reading.flags import Flags
+from alekit._reading.formats import Lines
+from alekit._support.checks import listing
+from alekit._support.messages import note
+
+ROWS_SNIFFED = 200
+_NUMBER = re.compile(r" *[-+]?(\d+([.,]\d+)?|\.\d+)([eE][-+]?\d+)? *")
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum)\b", re.IGNORECASE)
+_BLANK = " \t\xa0-="  # a row of dashes is only a rule
+_PARTS_OF_A_SUM = 10  # so many numbers do not add up to the next by chance
+
+
+def tidied(cell: Any) -> str:
+    return f"{cell:.15g}" if isinstance(cell, float) else unicodedata.normalize("NFC", cell).strip()
+
+
+def find_table(rows: Lines, flags: Flags) -> pd.DataFrame:
+    """Return the cells, with their lines as the index."""
+    wanted, has_header = (
+        range(flags.header_row or 0, 1 + (flags.last_row or 2**62)),
+        flags.header_row != 0,
+    )
+    lines = [n for n, row in rows.items() if n in wanted and any(str(c).strip(_BLANK) for c in row)]
+    if len(lines) <= has_header:
+        raise ValueError("The file has no rows of data.")
+    head = [rows[n] for n in lines[:ROWS_SNIFFED]]
+    names = [f"V{j + 1}" for j in range(len(head[0]))]
+    if has_header:
+        if {len(row) - 1 for row in head[1:]} == {len(names)} != {1} and head[1][-1]:
+            head[0] = ("", *head[0])  # R's write.table leaves its row labels out of the header
+        start = 0 if flags.header_row else _header_position(head, lines)
+        names, lines = [" ".join(tidied(name).split()) for name in head[start]], lines[start + 1 :]
+    if not lines:
+        raise ValueError("The file has no rows of data below its header. Check --header-row.")
+    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise ValueError(
+            f"The header has {listing(twice)} twice. Rename one, or give --header-row."
+        )
+    width = max(j for j, name in enumerate(names) if name) + 1
+    numeric = _numeric([rows[n] for n in lines[:3]])
+    while not flags.last_row and len(lines) > 1 and _is_remark(rows[lines[-1]], numeric, width):
+        note(f"Skipped the remark on line {lines.pop()}. If it is data, give --last-row.")
+    _check_rows(rows, lines, names, width, numeric)
+    table = pd.DataFrame([rows[n][:width] for n in lines], lines, names[:width], object)
+    if "" in table and (table[[""]] != "").any(axis=None):
+        note("Left out the columns that have no name.")
+    table = table.drop(columns="", errors="ignore")
+    return table.iloc[:-1] if not flags.last_row and _ends_in_total(table) else table
+
+
+def _numeric(rows: Sequence[Sequence[Any]]) -> set[int]:
+    """Return the columns that hold a number in each of the rows."""
+    each = [{j for j, cell in enumerate(row) if _NUMBER.fullmatch(str(cell))} for row in rows]
+    return set.intersection(*each) if each else set()
+
+
+def _filled(row: Sequence[Any]) -> list[int]:
+    return [j for j, cell in enumerate(row) if tidied(cell)]
+
+
+def _header_position(rows: list[tuple[Any, ...]], lines: list[int]) -> int:
+    """Return the first row that is as full as the table's. Row labels may lack their names."""
+    filled = [*map(_filled, rows)]
+    margin, full = min(filled)[0], np.quantile([*map(len, filled)], 0.8, method="lower")
+    sizes = (len(own) + (own[0] - margin) * (len(own) > 1 or full == 2) for own in filled)
+    start = next(index for index, size in enumerate(sizes) if size >= full)
+
+    def is_data(index: int) -> bool:
+        own, *below = rows[index:]
+        if numeric := _numeric(below[:3]):
+            return numeric <= _numeric([own])
+        return all(any(row[j : j + 1] == (cell,) for row in below) for j, cell in enumerate(own))
+
+    start -= bool(start and is_data(start) and 2 * len(filled[start - 1]) > full)
+    if is_data(start):
+        raise ValueError(
+            f"Line {lines[start]} looks like data, not like column names. Give --no-header, or "
+            f"--header-row {lines[start]} if they are the names."
+        )
+    if any(_numeric(rows[index : index + 3]) for index in range(start - 2)):
+        _second_table(lines[start])
+    if start:
+        note(f"Took line {lines[start]} as the header. If it is not, give --header-row.")
+    return start
+
+
+def _second_table(line: int) -> NoReturn:
+    raise ValueError(
+        f"A second table starts on line {line}. Give --last-row {line - 1} for the first, or "
+        "--header-row with the line of the second one's column names."
+    )
+
+
+def _check_rows(
+    rows: Lines, lines: list[int], names: list[str], width: int, numeric: set[int]
+) -> None:
+    for index, line in enumerate(lines):
+        row = rows[line]
+        is_ragged = len(row) < width or any(row[len(names) :])
+        is_break = is_ragged or line > lines[index - 1] + 1 or row[width - 1] == names[width - 1]
+        if (
+            is_break
+            and 1 < index < len(lines) - 1
+            and numeric & {*_filled(row)}
+            and not _numeric([row])
+        ):
+            _second_table(line)
+        if is_ragged and index > 1 and not rows.get(line - 1, True) and line != lines[-1]:
+            _second_table(line)
+        if is_ragged:
+            raise ValueError(
+                f"Line {line} has {len(row)} fields, but the table has {width} columns. Mend that "
+                "line, or give --sep, --header-row or --last-row."
+            )
+
+
+def _is_remark(row: tuple[Any, ...], numeric: set[int], width: int) -> bool:
+    """Tell whether a row is one text: on a line without fields, or words in a column of numbers."""
+    first, *more = _filled(row)
+    is_words = first in numeric and len(str(row[first]).split()) > 1
+    return not more and not _numeric([row]) and (len(row) < width or (is_words and width > 1))
+
+
+def _ends_in_total(table: pd.DataFrame) -> bool:
+    last, line = table.iloc[-1], table.index[-1]
+    is_named = any(_TOTAL.match(tidied(cell)) for cell in last)
+    fewest = 2 if is_named else _PARTS_OF_A_SUM
+    sums = [_is_sum(table.iloc[:, j], fewest) for j in _numeric([last])]
+    if any(sums) and not (is_named or all(sums)):
+        raise ValueError(
+            f"Line {line} holds the sum of some columns, but not of others. Give --last-row "
+            f"{line - 1} if it is a total, else --last-row {line}."
+        )
+    if any(sums):
+        note(f"Skipped line {line}, the total of the others. To keep it, give --last-row {line}.")
+    return any(sums)
+
+
+def _is_sum(cells: pd.Series, fewest: int) -> bool:
+    def numbers(some: pd.Series) -> Any:
+        return pd.to_numeric(some.astype(str).str.replace(",", "."), "coerce").fillna(0).to_numpy()
+
+    # A sum is not among its parts, which a few of them can show without reading them all.
+    some, [total] = numbers(cells.iloc[:-1][:ROWS_SNIFFED]), numbers(cells.iloc[-1:])
+    if np.count_nonzero(some) < fewest or some.min() <= total <= some.max():
+        return False
+    return bool(np.isclose(numbers(cells.iloc[:-1]).sum(), total, 1e-6, 0))
