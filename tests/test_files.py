@@ -75,6 +75,7 @@ SAME = {
     "single spaces": CLEAN.to_csv(index=False, sep=" "),
     "aligned by spaces": CLEAN.to_string(index=False),
     "aligned, with row labels": CLEAN.to_string(),
+    "accountants' minus": re.sub(r"\n-([\d.]+)", r"\n(\1)", TEXT),
     "typeset minus": TEXT.replace("\n-", "\n\u2212"),
 }
 

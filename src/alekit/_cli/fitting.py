@@ -80,7 +80,8 @@ class Fitting:
     ) -> "Fitting":
         if len(X) < _FEWEST_ROWS:
             raise ValueError(
-                f"Fitting a model needs at least {_FEWEST_ROWS} rows; there are {len(X)}."
+                f"Fitting a model needs at least {_FEWEST_ROWS} rows with an outcome; there are "
+                f"{len(X)}. Choose another --target, or give a saved --model."
             )
         rows = checked_rows(X, {"y": y, **per_row}, ())
         if rows.weights is not None and (settings.fit, task) == ("linear", "survival"):

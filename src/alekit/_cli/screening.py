@@ -28,7 +28,9 @@ def usable_columns(X: pd.DataFrame, kept_anyway: Collection[str]) -> list[str]:
         else:
             kept.append(name)
     if not kept:
-        raise ValueError("No column is left to predict from.")
+        raise ValueError(
+            "No column is left to predict from. Give --keep with one that was left out."
+        )
     return kept
 
 

@@ -21,6 +21,7 @@ _GROUPING = ",. '\u2019"
 _NUMBER = r"(?i)[-+]?(((\d+|[1-9]\d{0,2}([%s]\d{3})+)([%s]\d*)?|[%s]\d+)(e[-+]?\d+)?|inf(inity)?)"
 _NUMBERS = {mark: _NUMBER % (_GROUPING.replace(mark, ""), mark, mark) for mark in ".,"}
 _WITH_UNIT = r"^([-+]?)([$€£¥]?) ?([-+]?[\d.,][\d.,' ]*?) ?([^\d.,\s]\D{0,11})?$"
+_ACCOUNTANTS_MINUS = r"^(?:\(([\d.,]+)\)|([\d.,]+)-)$"
 _CLOCK, _YEAR = r"(?:[ T,]+\d\d?:\d\d.*)?", r"(?:\d\d|\d{4})"
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _YEAR_LAST = rf"^(\d\d?)([-/.])(\d\d?)\2{_YEAR}{_CLOCK}$"
@@ -95,6 +96,8 @@ class Cells:
         return bool(fits.any()) and not len(strays)
 
     def _numbers(self, texts: pd.Series, as_levels: bool) -> pd.Series | None:
+        if len(texts) >= _MANY and texts.str.fullmatch(r"[\d.,]+").any():
+            texts = texts.str.replace(_ACCOUNTANTS_MINUS, r"-\1\2", regex=True)
         sign, before, digits, after = np.transpose(
             texts.str.extract(_WITH_UNIT).to_numpy(na_value="")
         )
