@@ -52,7 +52,8 @@ def find_table(rows: Lines, flags: Flags) -> pd.DataFrame:
     while not flags.last_row and len(lines) > 1 and _is_remark(rows[lines[-1]], numeric, width):
         note(f"Skipped the remark on line {lines.pop()}. If it is data, give --last-row.")
     _check_rows(rows, lines, names, width, numeric)
-    table = pd.DataFrame([rows[n][:width] for n in lines], lines, names[:width], object)
+    cells = np.array([rows[n][:width] for n in lines], object)
+    table = pd.DataFrame(cells, np.array(lines), names[:width], object, copy=False)
     if "" in table and (table[[""]] != "").any(axis=None):
         note("Left out the columns that have no name.")
     table = table.drop(columns="", errors="ignore")

@@ -64,10 +64,12 @@ class Cells:
     def _plain_numbers(self) -> pd.Series | None:
         """Read most columns of numbers at once, which is many times quicker."""
         with suppress(TypeError, ValueError):
-            text, marks = "".join(self.cells.tolist()), {*(self.flags.decimal or self.file_marks)}
+            text, marks = "\n".join(self.cells.tolist()), {*(self.flags.decimal or self.file_marks)}
             if all(c not in text or {c} == marks for c in ".,_"):
-                cells = self.cells.str.replace(",", ".") if "," in text else self.cells
-                return cells.mask((cells == "") | (cells == "NA")).astype(float)
+                cells = [
+                    c if c and c != "NA" else "nan" for c in text.replace(",", ".").split("\n")
+                ]
+                return pd.Series(np.array(cells, float), self.cells.index)
         return None
 
     def _markers(self, texts: pd.Series, known: Collection[str]) -> set[str]:
