@@ -34,8 +34,8 @@ def share_outside(model, X, y):
 
 
 def main():
-    X, y = make_data()
-    models = {name: fitted(name, X, y) for name in MODELS}
+    X, y = make_data(seed=3)
+    models = {name: fitted(name, X, y) for name in MODELS if name not in ("CatBoost", "linear")}
     Explainer(models["LightGBM"], X, engine="trees").effects()
 
     header("all effects", "engine", "alekit", "faster peer", "speed-up", "in `predict` calls")

@@ -41,6 +41,12 @@ def plain_loop(model, X, y, n_draws):
         Explainer(clone(model).fit(noisy, y), noisy, y).effects("noise")
 
 
+def plain_replicate(model, X, y):
+    drawn = np.random.default_rng().integers(len(X), size=len(X))
+    rows = X.iloc[drawn]
+    Explainer(clone(model).fit(rows, y[drawn]), rows).effects()
+
+
 def noise_draws(model, X, y, n_draws, n_jobs=-1):
     start = time.perf_counter()
     Explainer(model, X, y, n_jobs=n_jobs).null_distribution(method="noise", n_draws=n_draws)
@@ -81,6 +87,13 @@ def main():
     )
 
     X, y = make_data()
+    linear = fitted("linear", X, y)
+    once = best_time(lambda: plain_replicate(linear, X, y))
+    for count in (100, 1_000):
+        ours = best_time(lambda n=count: Explainer(linear, X, y).effects(bootstrap=n))
+        label, loop = f"{count:,} refitting replicates, linear, 20,000 x 20", count * once
+        row(label, seconds(ours), f"a plain loop, {seconds(loop)}", f"{loop / ours:.0f}x")
+
     forest = fitted("forest", X, y)
     ours = best_time(lambda: Explainer(forest, X).effects(bootstrap=1_000, refit=False))
     single = best_time(lambda: Explainer(forest, X, engine="predict").effects(), most=1)

@@ -9,6 +9,8 @@ NAMES = (
     "peers",
     "cold",
     "models",
+    "real",
+    "questions",
     "wide",
     "p_values",
     "refits",

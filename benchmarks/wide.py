@@ -1,38 +1,27 @@
 """Other sizes, containers and models: is `auto` near the better engine, and ahead of the peers?"""
 
-from importlib import metadata
-
-import catboost
 import lightgbm
 import numpy as np
-import pandas as pd
 import polars as pl
 from common import best_time, effector_effects, fitted, header, make_data, peer_time, row, seconds
 from sklearn import ensemble
-from sklearn.compose import make_column_transformer
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
 
 from alekit import Explainer
 
 
-def compare(label, model, X, peer=None):
-    engines = "auto", "predict", "additive" if "linear" in label else "trees"
-    times = {
-        e: best_time(lambda e=e: Explainer(model, X, engine=e).effects(), 0.7) for e in engines
-    }
-    row(
-        label,
-        Explainer(model, X).effects().engine,
-        *(seconds(times[engine]) for engine in ("auto", engines[2], "predict")),
-        f"{times['auto'] / min(times[engine] for engine in engines[1:]):.2f}",
-        f"{peer() / times['auto']:.1f}x" if peer else "",
+def compare(label, model, X, peer):
+    engines = "predict", "additive" if "linear" in label else "trees"
+    auto, *times = (
+        best_time(lambda e=e: Explainer(model, X, engine=e).effects(), 0.7)
+        for e in ("auto", *engines)
     )
+    engine = Explainer(model, X).effects().engine
+    row(label, engine, seconds(auto), f"{auto / min(times):.1f}", f"{peer() / auto:.1f}x")
 
 
 def sizes():
     everything, quickest = ("forest", "LightGBM", "XGBoost", "linear"), ("XGBoost", "linear")
-    shapes = dict.fromkeys([(200, 5), (200, 20), (200, 200), (20_000, 5)], everything)
+    shapes = dict.fromkeys([(200, 20), (20_000, 5)], everything)
     # On these, a peer needs minutes for the slower models.
     shapes |= dict.fromkeys([(20_000, 200), (1_000_000, 5)], quickest)
     for (n_rows, n_columns), names in shapes.items():
@@ -61,26 +50,14 @@ def kinds():
         ),
         "forest, 10 classes": ensemble.RandomForestClassifier(n_jobs=-1).fit(X, classes),
         "GradientBoosting": ensemble.GradientBoostingRegressor(subsample=0.2).fit(X, y),
-        "CatBoost": catboost.CatBoostRegressor(verbose=0, allow_writing_files=False).fit(X, y),
     }
     for label, model in others.items():
         compare(label, model, X, lambda m=model: peer_time(m, X))
-
-    X = pd.read_csv(metadata.distribution("plotnine").locate_file("plotnine/data/diamonds.csv"))
-    y, levels = X.pop("price"), ["cut", "color", "clarity"]
-    for name, model in {
-        "forest": ensemble.RandomForestRegressor(n_jobs=-1),
-        "LightGBM": lightgbm.LGBMRegressor(verbose=-1),
-    }.items():
-        encoder = make_column_transformer((OneHotEncoder(), levels), remainder="passthrough")
-        compare(f"{name}, all diamonds, one-hot", make_pipeline(encoder, model).fit(X, y), X)
 
 
 def main():
     X, y = make_data(200)
     Explainer(fitted("LightGBM", X, y), X, engine="trees").effects()
-    header(
-        "case", "auto took", "auto", "shortcut", "predict", "auto / best", "against the faster peer"
-    )
+    header("case", "engine", "alekit", "against the best engine", "speed-up")
     sizes()
     kinds()
