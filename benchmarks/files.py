@@ -22,7 +22,7 @@ N_TABLES, MOST_CELLS, MOST_ATTEMPTS = 200, 100_000, 12
 # For each kind of doubt, the flag that says "take the data as they are".
 ADVICE = (
     r"(--not-na) (\S+)\.$", r"(--spellings) (keep)", r"(--task) (regression) or",
-    r"(--categorical) '(.+?)'", r"(--header-row) (\d+)", r"else (--last-row) (\d+)",
+    r"(--categorical) '(.+?)'", r"(--header-row) (\d+)", r"else give (--last-row) (\d+)",
     r"(--decimal) (\.)",
 )  # fmt: skip
 

@@ -68,6 +68,7 @@ FORMULAS = {
     "splines": lambda d: smf.ols("y ~ bs(a, df=5) + I(k**2) + C(g) + flag", d).fit(),
     "interaction": lambda d: smf.ols("y ~ a * g + np.exp(k / 9) + flag", d).fit(),
     "ratio": lambda d: smf.logit("high ~ I(Q('a') / (k**2 + 1)) + g + flag", d).fit(disp=0),
+    "not": lambda d: smf.ols("y ~ g + flag + I((a > 0) & ~(k > 3))", d).fit(),
     "probit": lambda d: smf.probit("high ~ a + k", d).fit(disp=0),
     "words": lambda d: smf.glm("word ~ a + k", d, family=sm.families.Binomial()).fit(),
     "exposure": lambda d: smf.poisson("count ~ a + g", d, exposure=d.k**2 + 1).fit(disp=0),
@@ -91,7 +92,7 @@ def test_statsmodels(name):
     model = FORMULAS[name](data)
     for response in ("auto", "raw"):
         fx = assert_engines_agree(model, None, engine="additive", response=response)
-    assert ("mixes them" in fx.engine_reason) == (name in ("interaction", "ratio"))
+    assert ("mixes them" in fx.engine_reason) == (name in ("interaction", "ratio", "not"))
 
 
 @pytest.mark.parametrize("kind", [pygam.LinearGAM, pygam.LogisticGAM])
@@ -117,3 +118,12 @@ def test_all_three_engines_agree_on_a_sum_of_steps(seed):
     settings = {"n_bins": 3 + 4 * seed, "sample_weight": np.arange(200) % (seed + 1) + 1}
     walked = assert_engines_agree(stumps, X, **settings)
     assert_same_effects(assert_engines_agree(linear, X, engine="additive", **settings), walked)
+
+
+def test_single_precision_and_an_outlier_in_the_first_row():
+    X, y = numbers()
+    single = X.astype("float32")
+    assert_engines_agree(linear_model.Ridge().fit(single, y), single, 2e-5, engine="additive")
+    model = linear_model.LogisticRegression().fit(X, y > 0)
+    X.loc[0, "a"] = -1e4
+    assert Explainer(model, X, engine="additive").effects("c").engine == "additive"

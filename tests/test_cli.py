@@ -16,10 +16,11 @@ import skops.io
 import xgboost
 from helpers import mixed, real_table
 from pandas.testing import assert_frame_equal
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestRegressor
 from sklearn.feature_selection import SelectKBest, f_regression
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
@@ -357,3 +358,42 @@ def test_only_a_users_mistake_exits_with_2(run, monkeypatch):
     monkeypatch.setattr("alekit._assembly._ROWS_SCORED", "a slip")
     done = run("data.csv --target y --fit linear --json")
     assert (done.code, "To report it" in done.err) == (1, True)
+
+
+def awkward_models():
+    encoder = make_column_transformer((OneHotEncoder(), ["g", "one"]), remainder="passthrough")
+    quiet = {"verbose": 0, "allow_writing_files": False}
+    return {
+        "wrapped": CalibratedClassifierCV(make_pipeline(encoder, LogisticRegression()), cv=2),
+        "histogram": HistGradientBoostingClassifier(max_iter=5),
+        "lightgbm": lightgbm.LGBMClassifier(n_estimators=5, verbose=-1),
+        "catboost": catboost.CatBoostClassifier(9, cat_features=["g", "one", "flag"], **quiet),
+    }
+
+
+@pytest.mark.parametrize("name", awkward_models())
+def test_codes_flags_and_constants_reach_a_saved_model_as_it_knows_them(run, name):
+    levels = ["01", "02", "3", "4", "5", "6" if name == "catboost" else " 6"]
+    data = X.assign(g=X.g.cat.rename_categories(levels), one=pd.Categorical(["07"] * len(X)))
+    labels = pd.Series(np.where(y + 2 * X.flag > 2, "01", "02"), name="y")
+    joblib.dump(model := awkward_models()[name].fit(data, labels), "m.pkl")
+    data.assign(y=labels).to_csv("data.csv", index=False)
+    found = run("data.csv --model m.pkl --allow-pickle --target y --json").statistics
+    expected = alekit.Explainer(model, data, labels).effects().statistics()
+    assert found.aled.tolist() == pytest.approx(expected.aled.tolist())
+
+
+def test_held_out_and_training_files_are_read_alike(run):
+    data = X.assign(y=y, g=np.where(X.index < 100, np.resize(["1", "2a"], 150), "1"))
+    data[:100].to_csv("train.csv", index=False)
+    data[100:].to_csv("test.csv", index=False)
+    line = "test.csv --train train.csv --target y --fit linear --json"
+    assert len(run(line).statistics) == 4
+    data[100:].assign(g="other").to_csv("test.csv", index=False)
+    assert "--train lacks 'other'" in run(line).err
+
+
+def test_small_weights_leave_a_large_forest_its_rows(run, monkeypatch):
+    monkeypatch.setattr("alekit._cli.fitting._ROWS_PER_TREE", 100)
+    X.assign(y=y, w=1 / len(X)).to_csv("data.csv", index=False)
+    assert json.loads(run("data.csv --target y --weights w --json").out)["score"]["r2"] > 0.3

@@ -142,6 +142,8 @@ def test_ambiguity_names_the_flag_that_settles_it(read, text, message, flags, va
         ("a\tb\n750\t1\n1.250\t2\n", "--decimal"),
         ("a,b\n25/01/68,1\n25/01/99,2\n", "century"),
         ("1,2\n3,4\n5,6\n", "--no-header"),
+        (TEXT.replace("fair", '"fair', 2), "quotation mark on line 3"),
+        (TEXT.replace("day\n", "day\n9,9,Total,\n"), "Line 2 looks like a total"),
         ("a,b,a\n1,2,3\n", "'a' twice"),
         (TEXT.replace(",175,", ",17,5,"), "Line 3 has 5 fields"),
         (TEXT[:-15], "Line 31 has 3 fields"),
@@ -187,7 +189,7 @@ def test_short_utf_8_is_not_taken_for_a_code_page(read):
     assert list(read("aSão,b\n1,2\n1,2\n1,2\n")) == ["aSão", "b"]
 
 
-@pytest.mark.parametrize("last", ["Average,3,4", "x,,", "Total,7,7", "y,36,36"])
+@pytest.mark.parametrize("last", ["Average,3,4", "x,,", "y,36,36"])
 def test_a_last_row_that_is_not_shown_to_be_a_total_is_kept(read, last):
     rows = "".join(f"r{n},{n},{n}\n" for n in range(9))
     assert len(read(f"name,a,b\n{rows}{last}\n")) == 10
@@ -202,12 +204,18 @@ CODED = "a;b\n" + "".join(f"{n / 10 + 0.3:.1f};1\n-200,0;2\n".replace(".", ",") 
 @pytest.mark.parametrize(
     ("text", "message", "flags", "holds"),
     [
-        (SUMMED, "--last-row 31 if", {"last_row": 31}, lambda d: len(d) == 30),
-        (SUMMED, "else --last-row 32", {"last_row": 32}, lambda d: len(d) == 31),
+        (SUMMED, "one, give --last-row 31", {"last_row": 31}, lambda d: len(d) == 30),
+        (SUMMED, "else give --last-row 32", {"last_row": 32}, lambda d: len(d) == 31),
         (
             TWO,
             "second table starts on line 33.*--last-row 32",
             {"last_row": 32},
+            lambda d: len(d) == 30,
+        ),
+        (
+            TEXT + "1,2,Total,\n1,2,Mean,\n",
+            "Line 32 looks",
+            {"last_row": 31},
             lambda d: len(d) == 30,
         ),
         (TWO, "--header-row", {"header_row": 34}, lambda d: d.c.sum() == 12),
@@ -281,3 +289,9 @@ def test_sas_transport_and_feather(read, tmp_path):
     plain.to_feather(tmp_path / "d.feather")
     for name in ("d.xpt", "d.feather"):
         assert_frame_equal(read(None, name), plain, check_dtype=False)
+
+
+def test_notes_set_apart_and_a_unit_that_only_some_have(read):
+    rows = "".join(f"r{n},{n + 1}k,{n:02}:30\n" for n in range(20))
+    frame = read(f"name,size,at\n{rows}last,950,23:00\n,,\nSource: us,,\nAll in cm,,\n")
+    assert (len(frame), frame["size"][0], frame["at"][1]) == (21, "1k", pd.Timedelta("90min"))

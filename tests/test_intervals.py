@@ -167,7 +167,7 @@ def test_replicates_in_runs_are_the_same_and_cost_no_further_model_call(settings
     explainer.effects("g")
     calls.clear()
     whole = explainer.effects("g", bootstrap=768, refit=False)
-    monkeypatch.setattr("alekit._measure.summing._SUM_VALUES", 99)
+    monkeypatch.setattr("alekit._measure.sizes._SUM_VALUES", 99)
     n_calls = len(calls)
     assert_frame_equal(explainer.effects("g", bootstrap=768, refit=False).table(), whole.table())
     assert len(calls) == 2 * n_calls

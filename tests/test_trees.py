@@ -205,7 +205,9 @@ def test_catboost_categories_and_their_combinations(kind, settings):
     )
     y = y + (X.g > "r") * X.h * (X.a > 0) + (X.w == "") * X.h
     model = cat("Regressor" if kind == "number" else "Classifier", iterations=40, **settings)
-    model.set_params(max_ctr_complexity=3).fit(X, outcome(y, kind), cat_features=["g", "h", "w"])
+    model.set_params(max_ctr_complexity=3).fit(
+        X, outcome(y, kind), cat_features=["g", "h", "w", "flag"]
+    )
     assert_engines_agree(model, X.assign(g=X.g.mask(X.index % 9 == 0, "unseen")))
 
 
@@ -388,7 +390,7 @@ def first_calls(package_folder, home):
 
 def test_the_kernel_stays_in_bounds(tmp_path):
     env = {**os.environ, "NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
-    chosen = "engines_agree or thresholds or native_categories or any_depth or more_pins"
+    chosen = "engines_agree or thresholds or native_categories or any_depth or more_p or combin"
     command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", chosen]
     run = subprocess.run(command, env=env, text=True, capture_output=True)
     assert run.returncode == 0, run.stdout

@@ -5,13 +5,16 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 import xgboost
 from feature_engine import creation, discretisation, encoding, outliers
 from helpers import assert_engines_agree, assert_same_effects, mixed, numbers
+from packaging.version import Version
 from sklearn import ensemble, linear_model, model_selection, preprocessing
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.frozen import FrozenEstimator
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -50,6 +53,7 @@ WRAPPERS = {
         ensemble.VotingClassifier([("a", VOTES), ("b", SCALED), ("c", BOOSTED)], voting="soft"),
         2,
     ),
+    "one against the rest": (OneVsRestClassifier(BOOSTED), 3),
     "stacking": (ensemble.StackingClassifier([("a", VOTES), ("b", LinearSVC())], cv=2), 3),
     "nested": (
         make_pipeline(
@@ -134,3 +138,19 @@ def test_a_step_that_mixes_in_one_row_alone():
         Explainer(model, X, engine=e).effects(["a", "c"]) for e in ("trees", "predict")
     )
     assert_same_effects(found, expected)
+
+
+def test_a_forests_exact_votes_survive_a_log_and_a_calibration():
+    X, y = numbers(300)
+    forest = ensemble.RandomForestClassifier(30, random_state=0)
+    assert_engines_agree(forest.fit(X, y > 1), X, response="raw")
+    methods = (
+        ["isotonic", "temperature"]
+        if Version(sklearn.__version__) >= Version("1.8")
+        else ["isotonic"]
+    )
+    for method in methods:
+        model = CalibratedClassifierCV(forest, method=method, ensemble=False, cv=2).fit(X, y > 1)
+        fast = assert_engines_agree(model, X).statistics()
+        slow = Explainer(model, X, engine="predict", n_bins=7).effects().statistics()
+        assert fast.naled.tolist() == pytest.approx(slow.naled.tolist())

@@ -14,7 +14,7 @@ from alekit._explainer import Explainer
 from alekit._models.registry import adapt
 from alekit._reading.data_file import DataFile
 from alekit._results.comparison import compare
-from alekit._results.effects import Effects
+from alekit._results.effects import Effects, result_of
 from alekit._storage.files import load
 from alekit._support.checks import unknown
 from alekit._support.messages import note
@@ -79,6 +79,11 @@ def explain(
         p_values=null or settings.p_values,
         rng=settings.seed,
     )
+    if settings.ratios and not result_of(effects).about.ratio_name:
+        raise ValueError(
+            f"--ratios: the {result_of(effects).about.scale()} is no log of odds, a hazard or a "
+            "rate. Remove the flag, or use --fit linear on two classes, counts or survival data."
+        )
     pairs = named.pairs or _chosen_pairs(effects, settings.pairs, outputs.has_report)
     tested = settings.p_values and not settings.by_null
     interactions = (

@@ -27,11 +27,16 @@ _ROWS_PER_TREE = 100_000
 _FEWEST_ROWS = 10
 
 
+def _is_scored_out_of_bag(settings: Settings) -> bool:
+    """A row's own cluster is in the bag even when the row is not, and a heavy row always is."""
+    per_row = settings.cluster, settings.weights, settings.counts, settings.exposure
+    return settings.fit == "forest" and not any(per_row)
+
+
 def _estimator(settings: Settings, task: str, n_rows: int, coded: list[int]) -> Any:
     """`coded` are the columns that hold levels, if the model takes them as they are."""
     kind, seed, n_jobs = settings.fit, settings.seed, settings.jobs
-    forest: dict[str, Any] = {"oob_score": True, "random_state": seed, "n_jobs": n_jobs}
-    forest["max_samples"] = _ROWS_PER_TREE / n_rows if n_rows > _ROWS_PER_TREE else None
+    forest = {"oob_score": _is_scored_out_of_bag(settings), "random_state": seed, "n_jobs": n_jobs}
     if task == "survival":
         trees = require("sksurv.ensemble", "survival", "Fitting a survival model")
         if kind == "forest":
@@ -102,9 +107,12 @@ class Fitting:
             Training(None, rows.y, rows.weights, np.empty(0), 0, exposure=rows.exposure)
         )
         options = {} if weights is None else {"model__sample_weight": weights}
+        model = clone(self.unfitted)
+        if self.settings.fit == "forest" and len(rows) > _ROWS_PER_TREE:
+            model.set_params(model__max_samples=_ROWS_PER_TREE)
         # A Cox model's search overflows on its way to the optimum.
         with np.errstate(over="ignore"):
-            model = clone(self.unfitted).fit(rows.table.native, y, **options)
+            model.fit(rows.table.native, y, **options)
         if self.settings.fit == "forest":
             # Threads add up the trees in any order, which would change the last digits.
             model[-1].set_params(n_jobs=None)
@@ -114,8 +122,7 @@ class Fitting:
         """Return how the model was scored, and the scores of all held-out predictions together."""
         rows, response = self.rows, "risk" if self.task == "survival" else "auto"
         predictor = settle(Wanted.checked(adapt(model), rows.y, response), rows).natural()
-        # A row's own cluster is in the bag even when the row is not.
-        if self.settings.fit == "forest" and rows.clusters is None:
+        if _is_scored_out_of_bag(self.settings):
             name = "oob_decision_function_" if self.task == "classification" else "oob_prediction_"
             found = getattr(model[-1], name).reshape(len(rows), -1)
             return "Out-of-bag score", scores(predictor, rows, found)

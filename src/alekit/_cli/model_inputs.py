@@ -7,8 +7,11 @@ import pandas as pd
 
 from alekit._cli.model_file import Saved
 from alekit._cli.screening import is_text
+from alekit._engines.members import taken_apart
+from alekit._engines.plan import Unsupported
 from alekit._models.boosters import native_booster, xgboost_level_orders
 from alekit._models.preprocessing import encoder_categories, unwrap
+from alekit._models.registry import adapt
 from alekit._reading.data_file import DataFile
 from alekit._support.checks import listing
 from alekit._support.libraries import comes_from
@@ -18,7 +21,7 @@ from alekit._support.messages import note
 def model_inputs(
     file: Saved, data: DataFile, candidates: list[str], as_levels: list[str]
 ) -> pd.DataFrame:
-    steps, final = unwrap(model := file.whole)
+    steps, final = _first_member(model := file.whole)
     booster = native_booster(final)
     saved = _saved_names(model)
     if saved is None:
@@ -26,7 +29,9 @@ def model_inputs(
     else:
         names = [data.find("--model needs a column", name) for name in saved]
 
-    levels = encoder_categories(steps, learnt=True) if steps else _native_levels(booster)
+    levels = (
+        encoder_categories(steps, learnt=True) if steps else _native_levels(booster, data, names)
+    )
     # The code 01 must not become the number 1 if the model knows it as text.
     texts = {
         names[j]: [level for level in known if isinstance(level, str)]
@@ -35,7 +40,14 @@ def model_inputs(
     }
     X = data.read(names, as_levels, texts)
     if comes_from(booster, "catboost") and not steps:
-        X = X.fillna(dict.fromkeys([name for name in texts if is_text(X[name])], "nan"))
+        for name in (name for name in texts if is_text(X[name])):
+            # CatBoost takes True for 1, which is another level than the text.
+            flags = (
+                X[name]
+                .astype(object)
+                .map({"True": True, "False": False, "TRUE": True, "FALSE": False})
+            )
+            X[name] = flags if flags.notna().all() else X[name].astype(object).fillna("nan")
     elif not steps:
         for position, name in enumerate(names):
             if position in levels or is_text(X[name]):
@@ -45,6 +57,16 @@ def model_inputs(
                 X[name] = pd.Categorical(X[name], [*known, *unseen])
     # LightGBM alone does not compare names, and it has changed the spaces in them.
     return X if saved is None or comes_from(model, "lightgbm") else X.set_axis(saved, axis=1)
+
+
+def _first_member(model: Any) -> tuple[Sequence[Any], Any]:
+    """Look inside any wrapper for the steps and the estimator that see the file's columns."""
+    adapter = adapt(model)
+    try:
+        member = taken_apart(adapter, adapter.responses[0], None).members[0]
+    except Unsupported:
+        return unwrap(model)
+    return member.steps, member.estimator
 
 
 def _saved_names(model: Any) -> list[str] | None:
@@ -77,18 +99,23 @@ def _by_position(model: Any, candidates: list[str]) -> list[str]:
     return candidates
 
 
-def _native_levels(booster: Any) -> dict[int, Sequence[Any]]:
+def _native_levels(booster: Any, data: DataFile, names: list[str]) -> dict[int, Sequence[Any]]:
     """Return the positions of a booster's category columns, with their levels where it has them."""
     if comes_from(booster, "catboost"):
         return dict.fromkeys(booster.get_cat_feature_indices(), ())
+    if comes_from(booster, "sklearn", "BaseHistGradientBoosting") and booster._preprocessor:
+        return encoder_categories([booster._preprocessor], learnt=True)
     if comes_from(booster, "xgboost"):
         return xgboost_level_orders(booster)
     if comes_from(booster, "lightgbm") and booster.pandas_categorical:
-        # The file lists a category's codes where it gives a number's range in brackets.
-        infos = booster.model_to_string(num_iteration=1).partition("feature_infos=")[2]
-        coded = [
-            j for j, info in enumerate(infos.partition("\n")[0].split()) if info[0] not in "[n"
-        ]
-        if len(coded) == len(booster.pandas_categorical):
-            return dict(zip(coded, booster.pandas_categorical, strict=True))
+        # The file lists a category's codes, a number's range in brackets, and none for a constant.
+        text = booster.model_to_string(num_iteration=1).partition("feature_infos=")[2]
+        infos = dict(zip(names, text.partition("\n")[0].split(), strict=False))
+        unused = data.read([name for name in infos if infos[name] == "none"], names, {})
+        for also in ([], [name for name in unused if is_text(unused[name])], [*unused]):
+            coded = [
+                j for j, name in enumerate(infos) if infos[name][0] not in "[n" or name in also
+            ]
+            if len(coded) == len(booster.pandas_categorical):
+                return dict(zip(coded, booster.pandas_categorical, strict=True))
     return {}

@@ -1,5 +1,6 @@
 """The outcome and what else belongs to each row, from the columns that the flags name."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,7 +28,10 @@ class Outcome:
     per_row: dict[str, Any]  # by the arguments of an Explainer
 
 
-def read_outcome(data: DataFile, settings: Settings, as_levels: list[str]) -> Outcome:
+def read_outcome(
+    data: DataFile, settings: Settings, as_levels: list[str], classes: Sequence[Any] = ()
+) -> Outcome:
+    """`classes` are a saved model's, which may be texts that look like numbers."""
     names = {
         role: data.find(f"--{role}", name)
         for role in (
@@ -48,7 +52,9 @@ def read_outcome(data: DataFile, settings: Settings, as_levels: list[str]) -> Ou
     if len(set(columns)) < len(columns):
         flags = " and ".join(f"--{role}" for role in names)
         raise ValueError(f"{flags} must name different columns.")
-    frame = data.read(columns, [*as_levels, names.get("cluster", "")])
+    are_texts = classes and all(isinstance(label, str) for label in classes)
+    texts = {names.get("target", ""): classes} if are_texts else None
+    frame = data.read(columns, [*as_levels, names.get("cluster", "")], texts)
     rows = (frame.notna() & ~frame.isin([np.inf, -np.inf])).all(axis=1).to_numpy()
     if not rows.all():
         note(f"Left out {(~rows).sum():,} rows without a value for {listing(columns)}.")
@@ -78,7 +84,8 @@ def _events(values: pd.Series) -> Array:
     if not words.isin(_EVENTS + _CENSORINGS).all() or not words.isin(_EVENTS).any():
         raise ValueError(
             f"--event: column {values.name!r} must hold 1 or yes for an event, and 0 or no for a "
-            f"censored row, with some events; it has {listing(values.unique(), 6)}. Recode it."
+            f"censored row, with some events; it has {listing(values.unique(), 6)}. "
+            "Recode it or, if those are labels of 0 and 1, give --no-value-labels."
         )
     return np.asarray(words.isin(_EVENTS))
 

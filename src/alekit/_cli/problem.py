@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alekit._cli.model_file import load_model
+from alekit._cli.model_file import Saved, load_model
 from alekit._cli.model_inputs import model_inputs
 from alekit._cli.outcome import Outcome, read_outcome, task_and_outcome
-from alekit._cli.screening import usable_columns, with_few_levels
+from alekit._cli.screening import check_known_levels, is_text, usable_columns, with_few_levels
 from alekit._cli.settings import PAIR_CHOICES, Settings
 from alekit._models.registry import adapt
 from alekit._reading.data_file import DataFile
@@ -66,14 +66,17 @@ def set_up(data: DataFile, training: DataFile | None, settings: Settings) -> Pro
         raise ValueError(f"{named.by!r} is both in --features and --by. Group by another column.")
     if training is not None and not (settings.target or settings.time):
         raise ValueError("--train is for fits and refits, which need --target.")
-    outcome = read_outcome(data, settings, named.categorical)
+    saved = load_model(settings.model, settings.allow_pickle) if settings.model else None
+    classes = adapt(saved.model).classes if saved else None
+    outcome = read_outcome(data, settings, named.categorical, classes or ())
     excluded = data.find_all("--exclude", settings.exclude)
     candidates = [name for name in data.names if name not in (*outcome.columns, *excluded)]
-    make = _with_fitted_model if settings.model is None else _with_saved_model
-    return make(data, training, settings, named, outcome, candidates)
+    given = data, training, settings, named, outcome, candidates
+    return _with_saved_model(saved, *given) if saved else _with_fitted_model(*given)
 
 
 def _with_saved_model(
+    saved: Saved,
     data: DataFile,
     training: DataFile | None,
     settings: Settings,
@@ -81,8 +84,6 @@ def _with_saved_model(
     outcome: Outcome,
     candidates: list[str],
 ) -> Problem:
-    assert settings.model is not None
-    saved = load_model(settings.model, settings.allow_pickle)
     if settings.needs_refits and not adapt(saved.model).refittable:
         raise ValueError(
             "This saved model does not record how to refit it, which null distributions and "
@@ -99,7 +100,7 @@ def _with_saved_model(
         named = replace(named, features=shown)
     train = None
     if training is not None:
-        own = read_outcome(training, settings, named.categorical)
+        own = read_outcome(training, settings, named.categorical, adapt(saved.model).classes or ())
         inputs = model_inputs(
             saved, training, training.find_all("--train", [*spelling]), named.categorical
         )
@@ -117,17 +118,14 @@ def _with_fitted_model(
 ) -> Problem:
     from alekit._cli.fitting import Fitting
 
-    X = _kept(data.read(candidates, named.categorical), outcome)
+    files = [data] if training is None else [data, training]
+    outcomes = [outcome, *(read_outcome(own, settings, named.categorical) for own in files[1:])]
+    frames = list(map(_kept, _read_alike(files, candidates, named.categorical), outcomes))
     kept = [*data.find_all("--keep", settings.keep), *named.asked_about, *named.categorical]
-    frames, outcomes = [X[usable_columns(X, kept)]], [outcome]
+    usable = usable_columns(frames[-1], kept)
+    frames = [X[usable] for X in frames]
     if training is not None:
-        outcomes.append(read_outcome(training, settings, named.categorical))
-        names = [training.find("--train", name) for name in frames[0]]
-        frames.append(
-            _kept(training.read(names, named.categorical), outcomes[1]).set_axis(
-                frames[0].columns, axis=1
-            )
-        )
+        check_known_levels(frames[0], frames[1])
     frames = with_few_levels(frames, named.categorical)
     task, y = task_and_outcome(outcomes[-1].y, settings, outcome.columns[0] in named.categorical)
     named = named.within({name: name for name in frames[0]})
@@ -145,6 +143,24 @@ def _with_fitted_model(
         else outcome.y
     )
     return Problem(model, frames[0], own, outcome.per_row, named, (X, y, per_row))
+
+
+def _read_alike(
+    files: list[DataFile], names: list[str], as_levels: list[str]
+) -> list[pd.DataFrame]:
+    """Read the same columns of each file. One that is text in any is text in all."""
+    frames = []
+    for file in files:
+        own = [file.find("--train", name) for name in names]
+        levels = [b for a, b in zip(names, own, strict=True) if a in as_levels]
+        frames.append(file.read(own, levels).set_axis(names, axis=1))
+    for name in names:
+        if len({is_text(X[name]) for X in frames}) > 1:
+            for file, X in zip(files, frames, strict=True):
+                own_name = file.find("--train", name)
+                texts = file.read([own_name], (), {own_name: ()})[own_name]
+                X[name] = texts.astype(str).astype(object).mask(texts.isna())
+    return frames
 
 
 def _kept(X: pd.DataFrame, outcome: Outcome) -> pd.DataFrame:

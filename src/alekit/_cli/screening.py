@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 import pandas as pd
 
+from alekit._support.checks import listing
 from alekit._support.messages import note
 
 _NAMED_ID = re.compile(r"(?i:(^|[\W_])(id|uuid)$|^(index|rownames?)$)|[a-z]I[dD]$|^[A-Z]ID$")
@@ -62,3 +63,13 @@ def with_few_levels(frames: list[pd.DataFrame], categorical: Collection[str]) ->
 
 def _lumped(values: pd.Series, common: pd.Index) -> pd.Series:
     return values.astype(str).astype(object).where(values.isin(common), _OTHER).mask(values.isna())
+
+
+def check_known_levels(held_out: pd.DataFrame, training: pd.DataFrame) -> None:
+    for name in (name for name in held_out if is_text(held_out[name])):
+        levels = set(held_out[name].dropna())
+        if unseen := levels - set(training[name]):
+            found = f"--train lacks {listing(sorted(unseen, key=str), 5)} in column {name!r}"
+            if unseen == levels:
+                raise ValueError(f"{found}. Spell its levels alike in both, or give --exclude.")
+            note(f"{found}, so the model knows nothing about those rows.")

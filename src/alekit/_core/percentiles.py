@@ -1,13 +1,13 @@
 """How far an effect would move the outcome from its median, in percentile points (Okoli 2023)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from alekit._core.arrays import Array
 from alekit._core.sample import Sample
 
-_SLACK = 1e-11
+_SLACK, _ROUNDING = 1e-11, 1e-13
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class PercentileScale:
     def of(cls, outcome: Sample) -> "PercentileScale":
         if not len(outcome.values):
             return cls(0.0, 0.0, 0.0, *[(np.zeros(1), np.zeros(1))] * 2)
+        outcome = _with_ties_restored(outcome)
         median, (values, weights) = outcome.median(), outcome.tallied()
         sides = cls._sides(values - median, weights)
         return cls(median, outcome.mean(), values[0], *sides)
@@ -60,6 +61,17 @@ class SteppedScale(PercentileScale):
         )
         result: Array = rises - falls
         return result
+
+
+def _with_ties_restored(outcome: Sample) -> Sample:
+    """Predictions that are equal on paper differ in their last bits, and with the engine."""
+    values = outcome.values
+    typical = np.abs(values[[len(values) // 10, -1 - len(values) // 10]]).max()
+    gaps = np.diff(values, prepend=-np.inf)
+    is_first = gaps > _ROUNDING * np.maximum(np.abs(values), typical)
+    if not gaps[~is_first].any():
+        return outcome
+    return replace(outcome, values=values[is_first][np.cumsum(is_first) - 1])
 
 
 def _points(weights: Array) -> Array:

@@ -32,21 +32,27 @@ class Chosen:
 
 
 def choose_engine(wanted: str, job: Job) -> Chosen:
-    reason, predictor = "engine='predict' was asked for", job.predictor
+    reason = "engine='predict' was asked for"
     try:
         if wanted != "predict":
-            whole = taken_apart(predictor.adapter, predictor.scale.asked, predictor.times)
-            name = _name(wanted, whole)
-            if wanted == "auto":
-                (trees if name == "trees" else additive).check_worth(whole.members, job)
-            return _shortcut(name, whole, job)
+            return fast_engine(wanted, job)
     except Unsupported as why:
         if wanted != "auto":
             raise ValueError(
                 f"engine={wanted!r} cannot be used: {why}. Use engine='auto' or 'predict'."
             ) from why
         reason = str(why)
-    return Chosen(PredictEngine(predictor, job.tick), "predict", reason)
+    return Chosen(PredictEngine(job.predictor, job.tick), "predict", reason)
+
+
+def fast_engine(wanted: str, job: Job) -> Chosen:
+    """Raise `Unsupported` if there is none."""
+    predictor = job.predictor
+    whole = taken_apart(predictor.adapter, predictor.scale.asked, predictor.times)
+    name = _name(wanted, whole)
+    if wanted == "auto":
+        (trees if name == "trees" else additive).check_worth(whole.members, job)
+    return _checked(name, whole, job)
 
 
 def must_predict(wanted: str, adapter: Adapter) -> bool:
@@ -66,11 +72,12 @@ def _name(wanted: str, whole: Whole) -> str:
         raise Unsupported(f"{others[0].adapter.name} is not an additive model that alekit can read")
     for member in others or whole.members[: wanted == "trees"]:
         if not trees.reader_for(member.estimator):
-            raise Unsupported(f"{member.adapter.name} is not a tree model that alekit can read")
+            kind = "a tree" if wanted == "trees" else "an additive or a tree"
+            raise Unsupported(f"{member.adapter.name} is not {kind} model that alekit can read")
     return "trees" if others else "additive"
 
 
-def _shortcut(name: str, whole: Whole, job: Job) -> Chosen:
+def _checked(name: str, whole: Whole, job: Job) -> Chosen:
     plan, table = job.plan, job.trial_rows.table
     grid = grid_rows(table, plan.features)
     # On the few rows of the checks, a model's threads cost more than they save.

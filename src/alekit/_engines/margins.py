@@ -13,13 +13,14 @@ from alekit._data.rows import Rows
 from alekit._engines.columns import Columns, Layout
 from alekit._engines.members import Combine
 from alekit._engines.plan import Plan, Tick, Unsupported
-from alekit._engines.predict import PredictEngine
+from alekit._engines.predict import PredictEngine, predict_all
 from alekit._engines.slots import Link, Slots
 from alekit._models.predictor import Predictor
 from alekit._support.threads import thread_map
 
 _MATRIX_CELLS, _CHANGE_VALUES = 2**22, 2**22
 _STEPS_WORTH_THREADS = 50_000
+_ROUNDING, _SINGLE_PRECISION = 1e-13, 1e-6
 
 
 class Margins(Protocol):
@@ -51,6 +52,14 @@ class Part:
     def answer(self, margins: Array) -> Array:
         return margins if self.link is None else self.link(margins)
 
+    def exact_answer(self, margins: Array) -> Array:
+        """Restore the exact 0 or 1 of a forest's vote, on which a log or a calibration may turn."""
+        if self.link is not None:
+            return self.link(margins)
+        whole = margins.round().clip(0, 1)
+        scale = min(np.abs(margins).max(initial=0), 1)
+        return np.where(np.abs(margins - whole) < _ROUNDING * scale, whole, margins)
+
 
 @dataclass(frozen=True)
 class MarginEngine:
@@ -81,6 +90,10 @@ class MarginEngine:
                 self._mend(mixed, block, plan, own, out[0])
             if self.tick is not None:
                 self.tick(len(block) * len(plan.terms))
+        is_coarse = any(part.tolerance > _SINGLE_PRECISION for part in self.parts)
+        if with_predictions and self.combine is not None and is_coarse:
+            # The steps of a calibration would turn such rounding into broken ties.
+            return effects, predict_all(self.predictor, rows)
         return effects, predictions
 
     def blocks(self, rows: Rows) -> list[slice]:
@@ -91,9 +104,12 @@ class MarginEngine:
 
     def response(self, margins: Array) -> Array:
         if self.combine is None:
-            return self.predictor.finished(self.parts[0].answer(margins))
+            [part], takes_log = self.parts, self.predictor.scale.step is not None
+            return self.predictor.finished(
+                (part.exact_answer if takes_log else part.answer)(margins)
+            )
         each = np.split(margins, np.cumsum([p.margins.width for p in self.parts[:-1]], 0, int), -1)
-        answers = [part.answer(own) for part, own in zip(self.parts, each, strict=True)]
+        answers = [part.exact_answer(own) for part, own in zip(self.parts, each, strict=True)]
         return self.predictor.finished(self.combine(answers))
 
     def _fill(

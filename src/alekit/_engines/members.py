@@ -18,8 +18,8 @@ Combine = Callable[[Sequence[Array]], Array]
 
 _PASSING_ON = ("FixedThresholdClassifier", "FrozenEstimator", "TunedThresholdClassifierCV")
 _COMBINING = (
-    "CalibratedClassifierCV", "MultiOutputRegressor", "StackingClassifier", "StackingRegressor",
-    "TransformedTargetRegressor", "VotingClassifier", "VotingRegressor",
+    "CalibratedClassifierCV", "MultiOutputRegressor", "OneVsRestClassifier", "StackingClassifier",
+    "StackingRegressor", "TransformedTargetRegressor", "VotingClassifier", "VotingRegressor",
 )  # fmt: skip
 _RESPONSES = {"predict": "predict", "predict_proba": "proba", "decision_function": "raw"}
 

@@ -21,17 +21,25 @@ _FEWEST_REPLICATES = 10
 _COUNTS_AT_ONCE, _REPLICATES_AT_ONCE = 2**21, 250
 # A resample that keeps less of some direction of the design is left to a real refit.
 _LEAST_PIVOT = 1e-3
+# From 1e6 on scikit-learn drops directions, which a resample may or may not reach.
+_WORST_CONDITION = 1e5
 _AGREEMENT = 1e-7
 
 
 def reweighted_replicates(replicator: Replicator, total: int) -> Iterator[tuple[int, Replicate]]:
     """Yield the replicates that need no refit, once a real one has shown that they are the same."""
     refitter, question = replicator.refitter, replicator.question
-    if total < _FEWEST_REPLICATES or question.kind != "effects":
+    if (
+        total < _FEWEST_REPLICATES
+        or question.kind != "effects"
+        or refitter.setup.engine == "predict"
+    ):
         return
     with silenced():
         fit = LinearFit.of(refitter, question)
         if fit is None or not fit.model.keeps_design or len(fit.owned) < len(question.terms):
+            return
+        if fit.model.adds_intercept and fit.basis.condition_of_slopes() > _WORST_CONDITION:
             return
         quick = _Reweighting(replicator, fit)
         if not quick.is_like_a_refit():

@@ -15,10 +15,10 @@ from alekit._core.sample import Sample
 from alekit._core.sums import Sums
 from alekit._data.rows import Rows
 from alekit._data.source import merge_samples
-from alekit._engines.additive.fixed import Straight
-from alekit._engines.choice import Chosen, choose_engine
+from alekit._engines.additive.straight import Straight
+from alekit._engines.choice import choose_engine, fast_engine
 from alekit._engines.job import Job
-from alekit._engines.plan import Engine, Term, Tick
+from alekit._engines.plan import Engine, Term, Tick, Unsupported
 from alekit._engines.predict import predict_all
 from alekit._measure.question import Question
 from alekit._measure.setup import Setup
@@ -91,7 +91,8 @@ def measure(
     source, estimates = setup.source, []
     predictions = Predictions(setup.predictor, source.in_memory)
     with Progress("Measuring", source.n_rows * len(question.terms), setup.progress) as progress:
-        chosen = _engine(setup, question, progress.advance if source.in_memory else None)
+        tick = progress.advance if source.in_memory else None
+        chosen = choose_engine(setup.engine, _job(setup, question, tick))
         summing = Summing(question, wrap(chosen.engine), setup.predictor, resampling)
         all_sums = summing.of_terms(source, None if yardstick else predictions.kept)
         for term, runs in zip(question.terms, all_sums, strict=True):
@@ -122,12 +123,12 @@ def _with_runs(first: Estimate, more: Iterable[Estimate], resampling: Resampling
 def straight_model(setup: Setup, question: Question) -> Straight | None:
     """Return the model's terms, if it is their plain sum."""
     try:
-        return Straight.of(_engine(replace(setup, engine="additive"), question, None).engine)
-    except ValueError:
+        return Straight.of(fast_engine("additive", _job(setup, question, None)).engine)
+    except Unsupported:
         return None
 
 
-def _engine(setup: Setup, question: Question, tick: Tick | None) -> Chosen:
+def _job(setup: Setup, question: Question, tick: Tick | None) -> Job:
     rows, plan = setup.rows, question.plan(question.terms)
     # Engines are most likely to go wrong on gaps, so some of the trial rows have them.
     unusual = (
@@ -137,7 +138,7 @@ def _engine(setup: Setup, question: Question, tick: Tick | None) -> Chosen:
     )
     spread = np.linspace(0, len(rows) - 1, _TRIAL_ROWS).astype(int)
     trial = np.unique([*spread, *[*unusual][:_TRIAL_ROWS]])
-    job = Job(
+    return Job(
         setup.predictor,
         plan,
         setup.source.n_rows,
@@ -149,7 +150,6 @@ def _engine(setup: Setup, question: Question, tick: Tick | None) -> Chosen:
         tick,
         quiet=setup.progress is False,
     )
-    return choose_engine(setup.engine, job)
 
 
 def estimate_term(

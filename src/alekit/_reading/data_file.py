@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +10,14 @@ import pandas as pd
 
 from alekit._core.arrays import Array
 from alekit._data.column import read_column
-from alekit._reading.flags import Flags
+from alekit._reading.flags import Flags, any_spelling
 from alekit._reading.formats import open_file
 from alekit._reading.table import ROWS_SNIFFED, find_table, tidied
 from alekit._reading.values import Cells, proven_marks
 from alekit._support.checks import unknown
 
-_NINES = re.compile(r"-?99+[6-9]?")
+_MANY = 10
+_NINES = re.compile(r"-?99+([6-9]|\.9+)?")
 
 
 class DataFile:
@@ -64,11 +64,11 @@ class DataFile:
                 cells = Cells(self._frame[name], self._flags, self._marks)
                 values = cells.values(name in as_levels, (model_texts or {}).get(name))
             if self._flags.missing:
-                values = values.mask(values.isin(_spelt_any_way(self._flags.missing)))
+                values = values.mask(values.isin(any_spelling(self._flags.missing)))
             if values.dtype.kind in "fi":
                 values = pd.Series(narrowed(values.to_numpy()), name=name)
                 if name not in as_levels and model_texts is None:
-                    _check_for_code(values, _spelt_any_way(self._flags.not_missing))
+                    _check_for_code(values, any_spelling(self._flags.not_missing))
             columns[name] = values.reset_index(drop=True)
         return pd.DataFrame(columns)
 
@@ -79,20 +79,13 @@ def narrowed(values: Array) -> Array:
     return values.astype(np.int64) if is_whole and not (values % 1).any() else values
 
 
-def _spelt_any_way(texts: Sequence[str]) -> list[Any]:
-    found: list[Any] = [*texts]
-    for text in texts:
-        with suppress(ValueError):
-            found.append(float(text.replace(",", ".")))
-    return found
-
-
 def _check_for_code(values: pd.Series, real: list[Any]) -> None:
     """Stop at a repeated value such as 999, or a lone negative one, that lies far from the rest."""
     for end in {values.min(), values.max()} - {*real}:
         rest = values[values != end].dropna()
         low, high, count = rest.min(), rest.max(), (values == end).sum()
-        is_like_one = _NINES.fullmatch(f"{end:g}") or (end <= -9 and end % 1 == 0 and low >= 0)
+        is_lone = end < 0 <= low and end % 1 == 0 and (end <= -9 or rest.nunique() >= _MANY)
+        is_like_one = is_lone or _NINES.fullmatch(f"{end:g}")
         if is_like_one and count > 1 and max(low - end, end - high) > (high - low) / 2 > 0:
             raise ValueError(
                 f"Column {values.name!r} has {end:g} in {count:,} rows, and else {low:g} to "
@@ -105,6 +98,8 @@ def _plain(values: pd.Series) -> pd.Series:
     is_numpy = isinstance(values.dtype, np.dtype) and values.dtype.kind != "O"
     if is_numpy or isinstance(values.dtype, pd.CategoricalDtype | pd.DatetimeTZDtype):
         return values
+    if values.dtype == object and not values.map(pd.api.types.is_hashable).all():
+        raise ValueError(f"Column {values.name!r} holds lists or records. Give --exclude for it.")
     column = read_column(
         str(values.name), values.to_numpy() if values.dtype == object else values.array
     )

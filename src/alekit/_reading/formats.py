@@ -2,14 +2,14 @@
 
 import csv
 import io
-from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from alekit._reading.flags import Flags
+from alekit._reading.flags import Flags, any_spelling
 from alekit._support.checks import listing, unknown
 from alekit._support.libraries import require
 from alekit._support.limits import MAX_TEXT_BYTES
@@ -28,7 +28,7 @@ def open_file(path: Path, flags: Flags) -> tuple[Lines | pd.DataFrame, Flags]:
         frame = (pd.read_parquet if suffix in (".parquet", ".pq") else pd.read_feather)(path)
         return frame.reset_index(drop=not any(frame.index.names)).rename(columns=str), flags
     if suffix in _LABELLED:
-        return _labelled(path, _LABELLED[suffix], flags.value_labels), flags
+        return _labelled(path, _LABELLED[suffix], flags), flags
     if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
         return _workbook(path, flags.sheet), flags
     lines = _lines(path, flags.encoding)
@@ -38,13 +38,14 @@ def open_file(path: Path, flags: Flags) -> tuple[Lines | pd.DataFrame, Flags]:
     return rows, replace(flags, separator=separator)
 
 
-def _labelled(path: Path, kind: str, with_labels: bool) -> pd.DataFrame:
+def _labelled(path: Path, kind: str, flags: Flags) -> pd.DataFrame:
     library = require("pyreadstat", "stats", "Reading a Stata, SPSS or SAS file")
     frame, about = getattr(library, f"read_{kind}")(path)
     catalogs = path.with_name("formats.sas7bcat"), path.with_suffix(".sas7bcat")
     for catalog in filter(Path.exists, catalogs if kind == "sas7bdat" else ()):
         about.value_labels |= library.read_sas7bcat(catalog)[1].value_labels
-    for name, key in about.variable_to_label.items() if with_labels else ():
+    for name, key in about.variable_to_label.items() if flags.value_labels else ():
+        frame[name] = frame[name].mask(frame[name].isin(any_spelling(flags.missing)))
         labels, codes = about.value_labels.get(key, {}), sorted(frame[name].dropna().unique())
         if len({labels[code] for code in codes if code in labels}) == len(codes):
             frame[name] = pd.Categorical(frame[name], codes).rename_categories(labels)
@@ -85,7 +86,7 @@ def _lines(path: Path, encoding: str | None) -> list[str]:
 
 
 def _aligned(lines: list[str], first: int, last: int | None) -> Lines:
-    rows = _cells((line.expandtabs().strip() + "\n" for line in lines), " ")
+    rows = _cells([line.expandtabs().strip() + "\n" for line in lines], " ")
     if len({len(row) for row in list(rows.values())[first + 1 : last] if row}) > 1:
         # Empty cells, or spaces within cells, leave only the alignment to go by.
         text = io.StringIO("".join(lines[first:last]))
@@ -105,8 +106,15 @@ def _separator(lines: list[str]) -> str:
     return separator if separator and not (separator == "\t" and is_padded) else " "
 
 
-def _cells(lines: Iterable[str], separator: str) -> Lines:
-    reader, rows, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), {}, 1
+def _cells(lines: list[str], separator: str) -> Lines:
+    read = partial(csv.reader, delimiter=separator, skipinitialspace=True)
+    reader, rows, line = read(lines), {}, 1
     for cells in reader:
+        try:
+            # A stray quotation mark would swallow the lines up to the next.
+            if reader.line_num > line:
+                next(read(lines[line - 1 : reader.line_num], strict=True))
+        except csv.Error:
+            raise ValueError(f"a quotation mark on line {line} is not closed. Mend it.") from None
         rows[line], line = tuple(cells), reader.line_num + 1
     return rows

@@ -1,5 +1,6 @@
 """Find the table among a file's rows. A row is left out only if the data show that it is none."""
 
+import itertools
 import re
 import unicodedata
 from collections import Counter
@@ -16,7 +17,7 @@ from alekit._support.messages import note
 
 ROWS_SNIFFED = 200
 _NUMBER = re.compile(r" *[-+]?(\d+([.,]\d+)?|\.\d+)([eE][-+]?\d+)? *")
-_TOTAL = re.compile(r"(grand |sub)?(totals?|sum)\b", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
 _BLANK = " \t\xa0-="  # a row of dashes is only a rule
 _PARTS_OF_A_SUM = 10  # so many numbers do not add up to the next by chance
 
@@ -49,8 +50,11 @@ def find_table(rows: Lines, flags: Flags) -> pd.DataFrame:
         )
     width = max(j for j, name in enumerate(names) if name) + 1
     numeric = _numeric([rows[n] for n in lines[:3]])
-    while not flags.last_row and len(lines) > 1 and _is_remark(rows[lines[-1]], numeric, width):
-        note(f"Skipped the remark on line {lines.pop()}. If it is data, give --last-row.")
+    if not flags.last_row and (count := _n_remarks(rows, lines, numeric, width)):
+        note(
+            f"Skipped the remarks from line {lines[-count]} on. If they are data, give --last-row."
+        )
+        del lines[-count:]
     _check_rows(rows, lines, names, width, numeric)
     cells = np.array([rows[n][:width] for n in lines], object)
     table = pd.DataFrame(cells, np.array(lines), names[:width], object, copy=False)
@@ -90,13 +94,15 @@ def _header_position(rows: list[tuple[Any, ...]], lines: list[int]) -> int:
             f"--header-row {lines[start]} if they are the names."
         )
     if any(_numeric(rows[index : index + 3]) for index in range(start - 2)):
-        _second_table(lines[start])
+        _second_table(dict(zip(lines, rows, strict=False)), lines[start])
     if start:
         note(f"Took line {lines[start]} as the header. If it is not, give --header-row.")
     return start
 
 
-def _second_table(line: int) -> NoReturn:
+def _second_table(rows: Lines, line: int) -> NoReturn:
+    while len(_filled(rows.get(line - 1, ()))) == 1:
+        line -= 1  # it has a title
     raise ValueError(
         f"A second table starts on line {line}. Give --last-row {line - 1} for the first, or "
         "--header-row with the line of the second one's column names."
@@ -116,9 +122,9 @@ def _check_rows(
             and numeric & {*_filled(row)}
             and not _numeric([row])
         ):
-            _second_table(line)
+            _second_table(rows, line)
         if is_ragged and index > 1 and not rows.get(line - 1, True) and line != lines[-1]:
-            _second_table(line)
+            _second_table(rows, line)
         if is_ragged:
             raise ValueError(
                 f"Line {line} has {len(row)} fields, but the table has {width} columns. Mend that "
@@ -126,26 +132,42 @@ def _check_rows(
             )
 
 
-def _is_remark(row: tuple[Any, ...], numeric: set[int], width: int) -> bool:
-    """Tell whether a row is one text: on a line without fields, or words in a column of numbers."""
-    first, *more = _filled(row)
-    is_words = first in numeric and len(str(row[first]).split()) > 1
-    return not more and not _numeric([row]) and (len(row) < width or (is_words and width > 1))
+def _n_remarks(rows: Lines, lines: list[int], numeric: set[int], width: int) -> int:
+    """Count the last rows of one text: without fields, set apart, or words among numbers."""
+    found = 0
+    for count, (line, before) in enumerate(itertools.pairwise(reversed(lines)), 1):
+        first, *more = _filled(row := rows[line])
+        if more or width == 1 or _numeric([row]):
+            break
+        is_words = len(row[first].split()) > 1
+        if len(row) < width or (is_words and (first in numeric or line > before + 1)):
+            found = count
+    return found
 
 
 def _ends_in_total(table: pd.DataFrame) -> bool:
-    last, line = table.iloc[-1], table.index[-1]
-    is_named = any(_TOTAL.match(tidied(cell)) for cell in last)
-    fewest = 2 if is_named else _PARTS_OF_A_SUM
-    sums = [_is_sum(table.iloc[:, j], fewest) for j in _numeric([last])]
-    if any(sums) and not (is_named or all(sums)):
+    last, end = table.iloc[-1], table.index[-1]
+    # A word that other rows have too is a level.
+    named = [
+        line
+        for line in dict.fromkeys([*table.index[-3:], table.index[0]])
+        for name, cell in table.loc[line].items()
+        if _TOTAL.fullmatch(tidied(cell)) and (table[name] == cell).sum() == 1
+    ]
+    sums = [
+        _is_sum(table.iloc[:, j], 2 if end in named else _PARTS_OF_A_SUM) for j in _numeric([last])
+    ]
+    if any(sums) and (end in named or all(sums)):
+        note(f"Skipped line {end}, the total of the others. To keep it, give --last-row {end}.")
+        return True
+    if named or any(sums):
+        line = [*named, end][0]
+        fix = "remove it" if line == table.index[0] else f"give --last-row {line - 1}"
         raise ValueError(
-            f"Line {line} holds the sum of some columns, but not of others. Give --last-row "
-            f"{line - 1} if it is a total, else --last-row {line}."
+            f"Line {line} looks like a total, but is not plainly the sum of the rows above. If it "
+            f"is one, {fix}, and remove any subtotals; else give --last-row {end}."
         )
-    if any(sums):
-        note(f"Skipped line {line}, the total of the others. To keep it, give --last-row {line}.")
-    return any(sums)
+    return False
 
 
 def _is_sum(cells: pd.Series, fewest: int) -> bool:

@@ -27,7 +27,7 @@ _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _YEAR_LAST = rf"^(\d\d?)([-/.])(\d\d?)\2{_YEAR}{_CLOCK}$"
 _NAMED = rf"(\d\d?[-. ]+{_MONTH}|{_MONTH}\.? \d\d?)[-,. ]+{_YEAR}"
 _DATE = rf"(?i)(\d{{4}}[-/.]\d\d?[-/.]\d\d?|{_NAMED}){_CLOCK}|\d{{4}}-(0\d|1[0-2])"
-_TIME_OF_DAY = r"([01]?\d|2[0-3])[.:][0-5]\d[.:][0-5]\d"
+_TIME_OF_DAY = r"([01]?\d|2[0-3])[.:][0-5]\d[.:][0-5]\d|([01]\d|2[0-3]):[0-5]\d"
 # In short codes, and in genotypes such as AaBb or A/a, case is the meaning.
 _CODE = re.compile(r".{0,2}|(?:([a-z])/?\1)+", re.IGNORECASE)
 _MANY, _ODDS_OF_A_SLIP = 10, 8
@@ -48,17 +48,20 @@ class Cells:
     file_marks: set[str]
 
     def values(self, as_levels: bool, known: Collection[str] | None) -> pd.Series:
-        """`as_levels` lets numbers and text mix. A model's `known` texts stay as they are."""
+        """`as_levels` lets numbers and text mix. A model's `known` texts keep its spelling."""
         if known is None and (numbers := self._plain_numbers()) is not None:
             return numbers
         # From here on, each distinct text stands once, by its first line.
         texts = (firsts := self.cells.drop_duplicates()).map(tidied).astype(object)
-        found = texts = texts[~texts.str.casefold().isin(self._markers(texts, known or ()))]
+        texts = texts[~texts.str.casefold().isin(self._markers(texts, known or ()))]
         if known is None:
             typed = texts.str.normalize("NFKC").str.replace("\u2212", "-").str.removeprefix("'")
             found = self._numbers(typed, as_levels) if len(texts) else texts.astype(float)
             found = self._times(typed) if found is None and not as_levels else found
             found = self._levels(texts) if found is None else found
+        else:
+            spelt = {tidied(text): text for text in known}
+            found = texts.map(lambda text: spelt.get(text, text)).astype(object)
         return found.reindex(firsts.index).iloc[pd.factorize(self.cells)[0]]
 
     def _plain_numbers(self) -> pd.Series | None:
@@ -85,8 +88,9 @@ class Cells:
 
     def _are_all(self, kind: str, texts: pd.Series, fits: pd.Series, may_mix: bool) -> bool:
         """Tell whether every text fits or is blank. Stop if just a few do not."""
-        strays = texts.index[~fits & ~texts.str.fullmatch(_BLANK)]
-        if fits.any() and len(strays) and not may_mix:
+        is_blank = texts.str.fullmatch(_BLANK) & ~texts.isin(self.flags.not_missing)
+        strays = texts.index[~fits & ~is_blank]
+        if fits.any() and not (may_mix or texts[strays].isin(self.flags.not_missing).all()):
             n_fit, n_stray = (
                 self.cells.isin(self.cells[at]).sum() for at in (fits[fits].index, strays)
             )
@@ -103,8 +107,13 @@ class Cells:
         sign, before, digits, after = np.transpose(
             texts.str.extract(_WITH_UNIT).to_numpy(na_value="")
         )
-        units = [*filter(None, before + after)]
-        if not as_levels and len({*units}) == 1 and len(units) >= max(_MANY, 0.9 * len(texts)):
+        units = (before + after)[(digits != "") & (digits != "0")]
+        if (
+            not as_levels
+            and len(units) >= max(_MANY, 0.9 * len(texts))
+            and all(units == units[0])
+            and units[0]
+        ):
             note(f"Read {self.cells.name!r} without {units[0]!r}. To keep it, give --categorical.")
             texts = texts.where(digits == "", sign + digits)
         is_text = self.cells[texts.index].map(lambda cell: isinstance(cell, str))
@@ -132,7 +141,9 @@ class Cells:
         parts = texts.str.extract(_YEAR_LAST)[[0, 2]].dropna().astype(int)
         are_dates = len(parts) and parts.min(axis=1).between(1, 12).all()
         if not are_dates and texts.str.fullmatch(_TIME_OF_DAY).all():
-            return pd.to_timedelta(texts.str.replace(".", ":"))
+            return pd.to_timedelta(
+                texts.str.replace(".", ":").where(texts.str.len() > 5, texts + ":00")
+            )
         is_date = texts.str.fullmatch(_DATE) | texts.index.isin(parts.index)
         if not self._are_all("dates", texts, is_date, may_mix=False):
             return None

@@ -38,6 +38,11 @@ class Basis:
         known, directions = strengths > RANK_TOLERANCE, directions.T / lengths[:, None]
         return cls(span[:, known], directions[:, known] / strengths[known], directions[:, ~known])
 
+    def condition_of_slopes(self) -> float:
+        """Return the condition number of the centred design, if its first column is constant."""
+        strengths = np.linalg.svd(self.to_slopes[1:], compute_uv=False)[: self.span.shape[1] - 1]
+        return float(strengths[0] / strengths[-1]) if len(strengths) else 1.0
+
     def residuals(self, target: Array) -> Array:
         result: Array = target - self.span @ (self.span.T @ target)
         return result

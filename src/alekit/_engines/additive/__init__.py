@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from alekit._data.table import Table
+from alekit._engines.additive.coefficients import Coefficients
 from alekit._engines.additive.readers import dense, reader_for
-from alekit._engines.additive.terms import Terms
 from alekit._engines.columns import Columns
 from alekit._engines.job import Job
 from alekit._engines.margins import Part
@@ -13,7 +15,8 @@ from alekit._engines.plan import Unsupported
 from alekit._models.links import INVERSES, link_between
 from alekit._models.preprocessing import mixed_inputs, mixing_step, transform
 
-_TOLERANCE = 1e-11
+_TOLERANCES = 1e-11, 2e-5  # of a model that computes in 64 bits, and in 32
+_TELLING_RANGE = 1e-3
 # Below this many predicted cells, predicting takes less time than the self-check.
 _CELLS_WORTH_IT = 300_000
 
@@ -46,11 +49,19 @@ def read(member: Member, job: Job, grid: Table) -> Part:
         transform(linear.steps, prepared),
         mixed | linear.mixed,
     ).knowing(grid)
-    terms, link = Terms(linear.slopes, linear.intercept), "identity"
+    terms, link = Coefficients(linear.slopes, linear.intercept), "identity"
     if member.response != "raw" and "raw" in member.adapter.responses:
-        points = columns.at_points
-        answer = member.answer(prepared) if linear.natural is None else linear.natural(points)
-        found = link_between(terms.of(points), answer.reshape(len(points), -1))
-        if (link := found or "") not in INVERSES:
+        matrix = columns.at_points
+        answer = member.answer(prepared) if linear.natural is None else linear.natural(matrix)
+        if np.ptp(answer, axis=0).max() < _TELLING_RANGE:
+            # Where the answers are all alike, as they are for copies of an outlier, any link fits.
+            rows = job.trial_rows.table
+            matrix, answer = (
+                columns.matrix(rows),
+                member.answer(transform(member.steps, rows.copy())),
+            )
+        link = link_between(terms.of(matrix), answer.reshape(len(matrix), -1)) or ""
+        if link not in INVERSES:
             raise Unsupported("the model's link is unknown")
-    return Part(columns, terms, None if link == "identity" else INVERSES[link], _TOLERANCE)
+    tolerance = _TOLERANCES[linear.is_single]
+    return Part(columns, terms, None if link == "identity" else INVERSES[link], tolerance)

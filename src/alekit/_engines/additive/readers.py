@@ -30,6 +30,7 @@ class Linear:
     steps: Sequence[Any] = ()
     mixed: set[int] = field(default_factory=set)  # input columns that share a term with others
     natural: Callable[[Array], Any] | None = None  # its response, sooner, from what `steps` give
+    is_single: bool = False  # it was fitted in 32 bits
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ def reader_for(member: Member) -> Callable[[Member, Any], Linear] | None:
 def _coefficients(member: Member, prepared: Any) -> Linear:
     model = member.estimator
     slopes = dense(model.coef_[None] if np.ndim(model.coef_) == 1 else model.coef_).T
-    return Linear(slopes, np.asarray(getattr(model, "intercept_", 0.0), float))
+    intercept = np.asarray(getattr(model, "intercept_", 0.0), float)
+    return Linear(slopes, intercept, is_single=model.coef_.dtype == np.float32)
 
 
 def _statsmodels(member: Member, prepared: Any) -> Linear:

@@ -32,7 +32,7 @@ def check_worth(members: Sequence[Member], job: Job) -> None:
 def read(member: Member, job: Job, grid: Table) -> Part:
     reader = reader_for(member.estimator)
     assert reader is not None
-    reader.size(member.estimator)
+    reader.size(member.estimator)  # it refuses the kinds that cannot be read
     prepared = transform(member.steps, grid.copy())
     reading = reader.read(member, job)
     walk = Walk.of(reading, job) if isinstance(reading, Reading) else SymmetricWalk.of(reading, job)

@@ -52,7 +52,7 @@ class _Tables:
         self._categories = [f["flat_feature_index"] for f in info["categorical_features"]]
         known = {entry["value"]: entry["hash"] for entry in info["cat_features_hash"]}
         self._hashes = [
-            np.array([known[str(value)] for value in categories[j]], np.uint32).view(np.int32)
+            np.array([known[_text(value)] for value in categories[j]], np.uint32).view(np.int32)
             for j in self._categories
         ]
         self._found: dict[str, Array] = {}
@@ -110,6 +110,10 @@ class _Tables:
         )
         result: Array = ((part + top) / (total + bottom) + shift) * scale
         return result
+
+
+def _text(value: Any) -> str:
+    return str(int(value) if isinstance(value, bool) else value)
 
 
 def _looked_up(table: Any, digits: Sequence[Array]) -> Array:

@@ -14,7 +14,7 @@ _CACHED_VALUES, _FEWEST_ROWS = 2**17, 64
 
 
 @dataclass(frozen=True)
-class Terms:
+class Coefficients:
     slopes: Array  # (columns, margins)
     intercept: Array
 

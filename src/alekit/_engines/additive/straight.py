@@ -7,7 +7,7 @@ import numpy as np
 from alekit._core.arrays import Array
 from alekit._data.feature import Feature
 from alekit._data.rows import Rows
-from alekit._engines.additive.terms import Terms
+from alekit._engines.additive.coefficients import Coefficients
 from alekit._engines.columns import Columns
 from alekit._engines.margins import MarginEngine
 from alekit._engines.plan import Engine, Plan, Unsupported
@@ -18,14 +18,18 @@ class Straight(NamedTuple):
 
     engine: MarginEngine
     columns: Columns
-    terms: Terms
+    terms: Coefficients
 
     @classmethod
     def of(cls, engine: Engine) -> "Straight | None":
         if not isinstance(engine, MarginEngine) or engine.is_linked:
             return None
         [part] = engine.parts
-        return cls(engine, part.columns, part.margins) if isinstance(part.margins, Terms) else None
+        return (
+            cls(engine, part.columns, part.margins)
+            if isinstance(part.margins, Coefficients)
+            else None
+        )
 
     def covers(self, plan: Plan) -> bool:
         """Tell whether the values at the grid points give all of the plan's local effects."""
