@@ -401,3 +401,18 @@ def test_more_pins_than_fit_in_one_word():
     X = rng.normal(size=(150, 40))
     model = ensemble.ExtraTreesRegressor(3, random_state=0).fit(X, rng.normal(size=150))
     assert_engines_agree(model, X, n_bins=2)
+
+
+@pytest.mark.parametrize("name", ["catboost", "lightgbm", "lightgbm file", "hist"])
+def test_codes_that_the_model_takes_as_categories_are_levels(name):
+    X, y = numbers()
+    X["d"] = np.arange(len(X)) % 40
+    model = {
+        "catboost": lambda: cat(cat_features=["d"]).fit(X, y),
+        "lightgbm": lambda: lgbm().fit(X, y, categorical_feature=["d"]),
+        "hist": lambda: HIST(max_iter=3, categorical_features=["d"]).fit(X, y),
+    }[name.split()[0]]()
+    if "file" in name:
+        model = lightgbm.Booster(model_str=model.booster_.model_to_string())
+    assert Explainer(model, X).effects("d")["d"].grid[0].tolist() == list(range(40))
+    assert len(Explainer(model, X, convention="r").effects("d")["d"].grid[0]) < 30

@@ -97,7 +97,7 @@ class Explainer:
         A numeric column with fewer distinct values is treated as levels.
     categorical : list or dict, optional
         Further features to treat as levels, or `{name: [its one-hot columns]}`. A list may hold
-        both names and such dicts.
+        both names and such dicts. Codes that a booster was told are categories need no mention.
     level_order : {"auto", "declared", "similarity"} or dict
         "auto" gives text and unordered categories no order, and compares levels whose rows are
         alike. The others, and `{feature: [levels]}`, put the levels in one chain.
@@ -186,6 +186,7 @@ class Explainer:
         self._binning = Binning.checked(
             rows.table,
             model_orders=adapter.level_orders(rows.table.native),
+            model_levels=adapter._coded_columns(),
             input_names=adapter.input_names(),
             **grid_settings,
         )

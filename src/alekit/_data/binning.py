@@ -50,6 +50,7 @@ class Binning:
         level_step: Any,
         convention: Any,
         model_orders: Mapping[int, Sequence[Any]],
+        model_levels: Sequence[int],
         input_names: set[str] | None,
     ) -> "Binning":
         check_choice("level_step", level_step, ("upper", "both"))
@@ -67,6 +68,8 @@ class Binning:
         }
         if clash := [n for n in as_levels if isinstance(own_bins.get(n), list)]:
             raise ValueError(f"{listing(clash)} has edges in n_bins but is categorical. Drop one.")
+        if convention != "r":
+            as_levels |= {name for name in _codes(table, model_levels) if name not in own_bins}
         common = None if isinstance(n_bins, Mapping) else n_bins
         if not isinstance(common, Integral | None):
             raise TypeError(
@@ -173,6 +176,16 @@ def _variables(table: Table, categorical: Any) -> tuple[dict[str, Variable], fro
         owners |= dict.fromkeys(columns, Variable(name, columns, one_hot=True))
     variables = (owners.get(j) or Variable(name, (j,)) for j, name in enumerate(table.names))
     return {variable.name: variable for variable in variables}, frozenset([*singles, *groups])
+
+
+def _codes(table: Table, positions: Sequence[int]) -> list[str]:
+    """Return those of the columns that hold numbers, and few enough to be levels."""
+    columns = ((table.names[j], table.column(j)) for j in positions if j < len(table.names))
+    return [
+        name
+        for name, column in columns
+        if column.coding == Coding() and column.sample(None).n_distinct() <= MAX_LEVELS
+    ]
 
 
 def _checked_bins(name: str, bins: Any) -> int | list[Any]:

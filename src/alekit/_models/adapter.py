@@ -191,6 +191,10 @@ class Adapter(ABC):
         """Return the order of levels that the model was trained with, by column position."""
         return {}
 
+    def _coded_columns(self) -> Sequence[int]:
+        """Return the positions of the columns that the model takes as categories."""
+        return ()
+
     def _vouched_width(self) -> int | None:
         """Return how many columns `predict` gives, if it is known to give a row the same always."""
         return None

@@ -54,6 +54,12 @@ def lightgbm_categories(booster: Any, X: Any) -> dict[int, Sequence[Any]]:
     return dict(zip(positions, booster.pandas_categorical, strict=False))
 
 
+def _lightgbm_coded(booster: Any) -> list[int]:
+    # A booster from a file has the setting under another name.
+    found = booster.params.get("categorical_column") or booster.params.get("categorical_feature")
+    return [j for j in found if isinstance(j, int)] if isinstance(found, list) else []
+
+
 def xgboost_level_orders(booster: Any) -> dict[int, Sequence[Any]]:
     if "c" not in (booster.feature_types or ()):
         return {}
@@ -188,6 +194,9 @@ class LightGBMBooster(Adapter):
     def level_orders(self, X: Any) -> dict[int, Sequence[Any]]:
         return lightgbm_categories(self.model, X)
 
+    def _coded_columns(self) -> Sequence[int]:
+        return _lightgbm_coded(self.model)
+
     def fitted_names(self) -> set[str]:
         return set(self.model.feature_name())
 
@@ -236,6 +245,9 @@ class LightGBMEstimator(Estimator):
     def _own_level_orders(self, X: Any) -> dict[int, Sequence[Any]]:
         return lightgbm_categories(self.final.booster_, X)
 
+    def _own_coded_columns(self) -> Sequence[int]:
+        return _lightgbm_coded(self.final.booster_)
+
 
 class CatBoostEstimator(Estimator):
     takes_offset, _offset_option = True, "baseline"
@@ -250,6 +262,9 @@ class CatBoostEstimator(Estimator):
 
     def _is_fitted(self) -> bool:
         return bool(self.final.is_fitted())
+
+    def _own_coded_columns(self) -> Sequence[int]:
+        return list(self.final.get_cat_feature_indices())
 
     def _responses(self) -> tuple[str, ...]:
         return ("predict" if self.classes is None else "proba", "raw")

@@ -109,6 +109,13 @@ class Estimator(Adapter):
             else self._own_level_orders(X)
         )
 
+    def _coded_columns(self) -> Sequence[int]:
+        return () if self.steps else self._own_coded_columns()
+
+    def _own_coded_columns(self) -> Sequence[int]:
+        flags = getattr(self.final, "is_categorical_", None)
+        return () if flags is None else np.flatnonzero(flags).tolist()
+
     def coefficients(self) -> dict[str, float]:
         if not hasattr(self.final, "coef_"):
             return {}
