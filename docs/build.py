@@ -96,7 +96,7 @@ if __name__ == "__main__":
     images = DOCS / "images"
     images.mkdir(exist_ok=True)
     plt.rcParams["savefig.dpi"] = 110
-    for page in sorted(DOCS.glob("*.md")):
+    for page in [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]:
         run_examples(page, images)
     for path in images.iterdir():
         if path.suffix != ".png":

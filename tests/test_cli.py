@@ -397,3 +397,8 @@ def test_small_weights_leave_a_large_forest_its_rows(run, monkeypatch):
     monkeypatch.setattr("alekit._cli.fitting._ROWS_PER_TREE", 100)
     X.assign(y=y, w=1 / len(X)).to_csv("data.csv", index=False)
     assert json.loads(run("data.csv --target y --weights w --json").out)["score"]["r2"] > 0.3
+
+
+def test_groups_by_a_column_that_a_saved_model_does_not_use(run):
+    skops.io.dump(Ridge().fit(X[["a", "k"]], y), "m.skops")
+    assert {*run("data.csv --model m.skops --by g --json").statistics.group} == {*X.g}

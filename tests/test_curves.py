@@ -7,7 +7,7 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_engines_agree, assert_same_effects, by_term, curve, real_table
+from helpers import assert_engines_agree, assert_same_effects, by_term, curve, mixed, real_table
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import HistGradientBoostingClassifier
 
@@ -417,3 +417,21 @@ def test_a_tie_at_the_minimum_is_a_group_by_itself():
     effect = Explainer(lambda d: d.x, X).effects("x", by="claims")["x"]
     assert effect.groups == ("[0, 0]", "(0, 10]", "(10, 20]", "(20, 30]")
     assert_array_equal(effect.counts.sum(0), [70, 10, 10, 10])
+
+
+@pytest.mark.parametrize("column", ["g", "k"])
+def test_groups_that_the_model_does_not_see(column):
+    X, y = mixed(200)
+    seen, model = X.drop(columns=column), lambda d: d.a * d.flag + d.a**2
+    inside, outside = (
+        Explainer(model, table, y, fit=lambda X, y: model).effects(
+            "a", by=by, bootstrap=9, p_values=True
+        )
+        for table, by in ((X, column), (seen, X[column]))
+    )
+    pd.testing.assert_frame_equal(outside.table(), inside.table())
+    assert outside.statistics().groups_p.between(0, 1).all()
+    split = Explainer(model, seen).effects("a", by=X.a > 0)
+    assert split["a"].groups == (False, True)
+    with pytest.raises(ValueError, match="by has length 3"):
+        Explainer(model, seen).effects(by=[1, 2, 3])

@@ -21,7 +21,7 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path):
     build.run_examples(page, tmp_path)
     links = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
-    pictures = {link.removeprefix("images/") for link in links if link.startswith("images/")}
+    pictures = {link.rpartition("/")[2] for link in links if "images/" in link}
     assert {path.name for path in tmp_path.glob("*.png")} == pictures
 
 

@@ -295,3 +295,14 @@ def test_notes_set_apart_and_a_unit_that_only_some_have(read):
     rows = "".join(f"r{n},{n + 1}k,{n:02}:30\n" for n in range(20))
     frame = read(f"name,size,at\n{rows}last,950,23:00\n,,\nSource: us,,\nAll in cm,,\n")
     assert (len(frame), frame["size"][0], frame["at"][1]) == (21, "1k", pd.Timedelta("90min"))
+
+
+@pytest.mark.parametrize("encoding", ["cp932", "iso8859-5", "utf-16-le", "utf-8-sig", "koi8-r"])
+def test_a_named_encoding(read, encoding):
+    assert list(read("имя,b\nлюди,1\n".encode(encoding), encoding=encoding)) == ["имя", "b"]
+
+
+def test_a_slipped_row_among_trailing_separators_and_a_row_of_gaps(read):
+    with pytest.raises(ValueError, match="Line 3 has 6 fields"):
+        read(TEXT.replace("\n", ",\n").replace(",175,", ",17,5,"))
+    assert len(read(TEXT.replace("\n0.0,", "\n\nNA,NA,fair,NA\n0.0,"))) == 31

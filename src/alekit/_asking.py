@@ -4,13 +4,18 @@ import itertools
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from alekit._data.binning import find_name
 from alekit._data.features import Features
-from alekit._data.groups import make_groups
+from alekit._data.groups import groups_of_values, make_groups
 from alekit._measure.question import Question
 
 
 def about_features(maker: Features, kind: str, features: Any, by: Any = None) -> Question:
+    groups = None
+    if np.ndim(by) and not isinstance(by, tuple):
+        (maker, groups), by = groups_of_values(maker, by), None
     by = None if by is None else _name(maker, "by", by)
     if features is None:
         names = [name for name in maker.binning.inputs if name != by]
@@ -21,7 +26,7 @@ def about_features(maker: Features, kind: str, features: Any, by: Any = None) ->
         raise ValueError(f"{by!r} is both in features and by. Group by another column.")
     if not names:
         raise ValueError("features is empty. Name at least one, or pass None for all.")
-    groups = None if by is None else make_groups(maker, by)
+    groups = groups if by is None else make_groups(maker, by)
     return Question.of(maker, kind, [(feature,) for feature in maker.named(names)], groups)
 
 

@@ -222,8 +222,9 @@ class Explainer:
         ----------
         features : name or list of names, optional
             By default all.
-        by : name, optional
+        by : name or array-like, optional
             A curve per level of this column, or per quartile if it is numeric, on a shared grid.
+            For something that the model does not see, pass one value per row.
         bootstrap : int
             The number of replicates for percentile intervals; 0 for none.
         refit : bool
@@ -414,7 +415,7 @@ class Explainer:
             stops early once a feature is clearly not significant.
         n_draws : int, optional
             Exactly this many draws. From 99 on, p-values are exact at either speed.
-        by : name, optional
+        by : name or array-like, optional
             As in `effects`.
         checkpoint : path, optional
             A file for the draws so far. The same call resumes from it, and ends with the result

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from alekit._cli.outputs import Findings, Outputs
-from alekit._cli.problem import Problem, set_up
+from alekit._cli.problem import Problem
+from alekit._cli.setting_up import set_up
 from alekit._cli.settings import PAIR_CHOICES, Settings
 from alekit._explainer import Explainer
 from alekit._models.registry import adapt
@@ -38,6 +39,7 @@ def explain(
     split = data.find_all("--subgroups", settings.subgroups)
     problem = set_up(data, training, settings)
     named, response = problem.named, settings.response
+    by = named.by if problem.by is None else problem.by
     if settings.ratios and response == "auto":
         response = _RATIO_RESPONSES.get(adapt(problem.model).responses[0], "risk")
     explainer = Explainer(
@@ -67,13 +69,13 @@ def explain(
         method=settings.method,
         speed=settings.speed,
         n_draws=settings.draws,
-        by=named.by,
+        by=by,
         checkpoint=settings.checkpoint,
         rng=settings.seed,
     )
     effects = explainer.effects(
         named.features or None,
-        by=named.by,
+        by=by,
         bootstrap=settings.bootstrap,
         refit=settings.refit,
         p_values=null or settings.p_values,

@@ -42,11 +42,7 @@ def model_inputs(
     if comes_from(booster, "catboost") and not steps:
         for name in (name for name in texts if is_text(X[name])):
             # CatBoost takes True for 1, which is another level than the text.
-            flags = (
-                X[name]
-                .astype(object)
-                .map({"True": True, "False": False, "TRUE": True, "FALSE": False})
-            )
+            flags = X[name].astype(str).str.casefold().map({"true": True, "false": False})
             X[name] = flags if flags.notna().all() else X[name].astype(object).fillna("nan")
     elif not steps:
         for position, name in enumerate(names):

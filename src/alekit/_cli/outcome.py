@@ -27,6 +27,10 @@ class Outcome:
     y: Any
     per_row: dict[str, Any]  # by the arguments of an Explainer
 
+    def of(self, X: pd.DataFrame) -> pd.DataFrame:
+        """Return the rows that have an outcome."""
+        return X[self.rows].reset_index(drop=True)
+
 
 def read_outcome(
     data: DataFile, settings: Settings, as_levels: list[str], classes: Sequence[Any] = ()

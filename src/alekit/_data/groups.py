@@ -12,12 +12,13 @@ import pandas as pd
 from alekit._core.arrays import Array
 from alekit._core.edges import quantile_edges, spread_edges
 from alekit._core.sample import Sample
-from alekit._data.feature import Feature
+from alekit._data.containers import as_table
+from alekit._data.feature import Feature, Variable
 from alekit._data.features import Features, rug_of
 from alekit._data.labels import as_texts, missing_label
 from alekit._data.places import group_samples, with_exact_places
-from alekit._data.rows import Rows
-from alekit._data.source import merge_samples
+from alekit._data.rows import Rows, one_per_row
+from alekit._data.source import LocalSource, merge_samples
 from alekit._support.limits import MAX_GROUPS
 
 _QUANTILE_GROUPS = 4
@@ -47,6 +48,24 @@ def make_groups(features: Features, name: str) -> Groups:
     else:
         labels = pd.Index(feature.labels, tupleize_cols=False).tolist()
     return Groups(feature, (*labels, *[missing_label(labels)] * feature.grid.has_missing))
+
+
+def groups_of_values(features: Features, values: Any) -> tuple[Features, Groups]:
+    """Return the groups of one value per row, and features whose rows know their group."""
+    binning, rows = features.binning, features.source.at_hand
+    if not features.source.in_memory:
+        raise ValueError("With Dask, by must name a column of X.")
+    array = one_per_row("by", values, rows.table)
+    name = str(getattr(values, "name", None) or "group")
+    name += " group" * (name in binning.variables)
+    column = values.array if isinstance(values, pd.Series) else array
+    alone = replace(rows, table=as_table(pd.DataFrame({name: column})))
+    variables = {name: Variable(name, (0,))}
+    own = replace(binning, variables=variables, inputs=variables, level_order="declared")
+    groups = make_groups(Features(own, LocalSource(alone)), name)
+    source = LocalSource(replace(rows, groups=alone.positions(groups.feature)))
+    outside = replace(groups.feature, variable=Variable(name, ()))
+    return replace(features, source=source), replace(groups, feature=outside)
 
 
 def _quartiles(sample: Sample, follows_r: bool) -> Array:

@@ -12,7 +12,7 @@ from alekit._data.containers import as_table, checked_table
 from alekit._data.feature import Feature
 from alekit._data.table import Table
 
-_PER_ROW = ("y", "weights", "counts", "clusters", "exposure", "offset", "entry")
+_PER_ROW = ("y", "weights", "counts", "clusters", "exposure", "offset", "entry", "groups")
 # With fewer, no correction makes up for how little they say about their own spread.
 _FEWEST_CLUSTERS = 5
 
@@ -27,6 +27,7 @@ class Rows:
     exposure: Array | None = None
     offset: Array | None = None
     entry: Array | None = None  # when a row of survival data came under observation
+    groups: Array | None = None  # the cells of a `by` that is no column of the table
     partition: int = 0
     _positions: dict[Feature, Array] = field(default_factory=dict, init=False, repr=False)
 
@@ -35,6 +36,8 @@ class Rows:
 
     def positions(self, feature: Feature) -> Array:
         """Return each row's cell on the feature's grid."""
+        if self.groups is not None and not feature.variable.columns:
+            return self.groups
         if feature not in self._positions:
             self._positions[feature] = feature.locate(feature.variable.read(self.table))
         return self._positions[feature]
@@ -95,7 +98,7 @@ def checked_rows(
         j for key, j in named.items() if key == "y" or table.names[j] not in fitted_names
     }:
         table = table.select([j for j in range(len(table.labels)) if j not in leaving])
-    found = {key: _one_per_row(key, values, table) for key, values in given.items()}
+    found = {key: one_per_row(key, values, table) for key, values in given.items()}
     weights, counts, exposure = (
         _numbers(key, found.get(key), 0) for key in ("sample_weight", "counts", "exposure")
     )
@@ -113,7 +116,8 @@ def checked_rows(
         weights = counts if weights is None else weights * counts
     offset, entry = (_numbers(key, found.get(key)) for key in ("offset", "entry"))
     clusters = _clusters(found.get("cluster"))
-    return Rows(table, found["y"], weights, counts, clusters, exposure, offset, entry, partition)
+    per_row = found["y"], weights, counts, clusters, exposure, offset, entry
+    return Rows(table, *per_row, partition=partition)
 
 
 def _clusters(labels: Array | None) -> Array | None:
@@ -130,7 +134,7 @@ def _clusters(labels: Array | None) -> Array | None:
     return hashes
 
 
-def _one_per_row(argument: str, values: Any, table: Table) -> Array | None:
+def one_per_row(argument: str, values: Any, table: Table) -> Array | None:
     if values is None:
         return None
     array = np.asarray(values)

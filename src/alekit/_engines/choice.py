@@ -87,7 +87,9 @@ def _checked(name: str, whole: Whole, job: Job) -> Chosen:
                 (additive if additive.serves(member) else trees).read(member, job, grid)
                 for member in whole.members
             ]
-            engine = MarginEngine(job.predictor, parts, whole.combine, job.n_threads)
+            engine = MarginEngine(
+                job.predictor, parts, whole.combine, whole.has_jumps, job.n_threads
+            )
             mixed = {f for p in parts for f in p.columns.mixed_in(table, plan, job.trial_pins)}
             if all(mixed.intersection(term) for term in plan.terms):
                 step = mixing_step([step for member in whole.members for step in member.steps])

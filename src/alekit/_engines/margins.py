@@ -66,6 +66,7 @@ class MarginEngine:
     predictor: Predictor
     parts: Sequence[Part]
     combine: Combine | None
+    has_jumps: bool
     n_threads: int
     tick: Tick | None = None
 
@@ -91,8 +92,8 @@ class MarginEngine:
             if self.tick is not None:
                 self.tick(len(block) * len(plan.terms))
         is_coarse = any(part.tolerance > _SINGLE_PRECISION for part in self.parts)
-        if with_predictions and self.combine is not None and is_coarse:
-            # The steps of a calibration would turn such rounding into broken ties.
+        if with_predictions and self.has_jumps and is_coarse:
+            # The jumps would turn such rounding into broken ties.
             return effects, predict_all(self.predictor, rows)
         return effects, predictions
 

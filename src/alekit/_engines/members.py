@@ -42,6 +42,7 @@ class Member:
 class Whole(NamedTuple):
     members: list[Member]
     combine: Combine | None  # None for a lone member whose answer is the model's
+    has_jumps: bool = False  # with flat stretches between them, on which many rows tie
 
     def answer(self, answers: Sequence[Array]) -> Array:
         return answers[0] if self.combine is None else self.combine(answers)
@@ -66,7 +67,10 @@ def taken_apart(
         from alekit._engines.replay import replaying
 
         calls, combine = replaying(final, response)
-        return _joined([inner(model, _RESPONSES[method]) for model, method in calls], combine)
+        whole = _joined([inner(model, _RESPONSES[method]) for model, method in calls], combine)
+        return whole._replace(
+            has_jumps=whole.has_jumps or getattr(final, "method", "") == "isotonic"
+        )
     if is_natural and is_bagging(final) and not is_bagged_trees(final):
         bags = zip(final.estimators_, final.estimators_features_, strict=True)
         wholes = [inner(model, response, _Chosen(columns)) for model, columns in bags]
@@ -91,7 +95,8 @@ def _joined(wholes: Sequence[Whole], combine: Combine) -> Whole:
         parts = zip(wholes, bounds, bounds[1:], strict=False)
         return combine([whole.answer(answers[start:stop]) for whole, start, stop in parts])
 
-    return Whole([member for whole in wholes for member in whole.members], nested)
+    members = [member for whole in wholes for member in whole.members]
+    return Whole(members, nested, any(whole.has_jumps for whole in wholes))
 
 
 @dataclass(frozen=True)

@@ -60,12 +60,15 @@ def _bins_digest(feature: Feature, setup: Setup) -> str:
 
 def fingerprint(setup: Setup, question: Question) -> Fingerprint:
     rows, predictor, groups = setup.rows, setup.predictor, question.groups
+    cells = [] if rows.groups is None else [rows.groups]
     return Fingerprint(
         predictor.adapter.name,
         predict_all(predictor, rows.take(some_rows(len(rows), _ROWS_PREDICTED))),
         _data_digest(rows) + ("" if setup.train is None else _data_digest(setup.train)),
         f"{predictor.response} of {listing(predictor.outputs, limit=10_000)}",
-        "" if groups is None else _digest(groups.feature.name, _bins_digest(groups.feature, setup)),
+        ""
+        if groups is None
+        else _digest(groups.feature.name, _bins_digest(groups.feature, setup), *cells),
         {feature.name: _bins_digest(feature, setup) for feature in question.seen},
         "r" if setup.binning.follows_r else "rows",
     )

@@ -16,6 +16,7 @@ from alekit._support.checks import listing
 from alekit._support.messages import note
 
 ROWS_SNIFFED = 200
+MISSING = {"", "na", "n/a", "nan", "null", "?", "#n/a", "<na>", "\\n"}
 _NUMBER = re.compile(r" *[-+]?(\d+([.,]\d+)?|\.\d+)([eE][-+]?\d+)? *")
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
 _BLANK = " \t\xa0-="  # a row of dashes is only a rule
@@ -28,10 +29,8 @@ def tidied(cell: Any) -> str:
 
 def find_table(rows: Lines, flags: Flags) -> pd.DataFrame:
     """Return the cells, with their lines as the index."""
-    wanted, has_header = (
-        range(flags.header_row or 0, 1 + (flags.last_row or 2**62)),
-        flags.header_row != 0,
-    )
+    wanted = range(flags.header_row or 0, 1 + (flags.last_row or 2**62))
+    has_header = flags.header_row != 0
     lines = [n for n, row in rows.items() if n in wanted and any(str(c).strip(_BLANK) for c in row)]
     if len(lines) <= has_header:
         raise ValueError("The file has no rows of data.")
@@ -58,7 +57,8 @@ def find_table(rows: Lines, flags: Flags) -> pd.DataFrame:
     _check_rows(rows, lines, names, width, numeric)
     cells = np.array([rows[n][:width] for n in lines], object)
     table = pd.DataFrame(cells, np.array(lines), names[:width], object, copy=False)
-    if "" in table and (table[[""]] != "").any(axis=None):
+    has_margin = len(names) > width and any(any(rows[n][width:]) for n in lines)
+    if has_margin or ("" in table and (table[[""]] != "").any(axis=None)):
         note("Left out the columns that have no name.")
     table = table.drop(columns="", errors="ignore")
     return table.iloc[:-1] if not flags.last_row and _ends_in_total(table) else table
@@ -114,17 +114,13 @@ def _check_rows(
 ) -> None:
     for index, line in enumerate(lines):
         row = rows[line]
-        is_ragged = len(row) < width or any(row[len(names) :])
+        is_ragged = len(row) < width or (len(row) > len(names) and any(row[width:]))
         is_break = is_ragged or line > lines[index - 1] + 1 or row[width - 1] == names[width - 1]
-        if (
-            is_break
-            and 1 < index < len(lines) - 1
-            and numeric & {*_filled(row)}
-            and not _numeric([row])
-        ):
-            _second_table(rows, line)
-        if is_ragged and index > 1 and not rows.get(line - 1, True) and line != lines[-1]:
-            _second_table(rows, line)
+        if is_break and 1 < index < len(lines) - 1:
+            words = {j for j in _filled(row) if tidied(row[j]).casefold() not in MISSING}
+            is_set_apart = is_ragged and not rows.get(line - 1, True)
+            if is_set_apart or (words & numeric and not _numeric([row])):
+                _second_table(rows, line)
         if is_ragged:
             raise ValueError(
                 f"Line {line} has {len(row)} fields, but the table has {width} columns. Mend that "

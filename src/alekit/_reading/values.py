@@ -11,10 +11,9 @@ import numpy as np
 import pandas as pd
 
 from alekit._reading.flags import Flags
-from alekit._reading.table import tidied
+from alekit._reading.table import MISSING, tidied
 from alekit._support.messages import note
 
-_MISSING = {"", "na", "n/a", "nan", "null", "?", "#n/a", "<na>", "\\n"}
 # These mean missing among numbers and dates. Among text they could be real levels.
 _BLANK = r"(?i)[-.\u2013\u2014]{1,2}|none|missing|unknown|n\.a\.|nil|nat|#[a-z/0]+[!?]"
 _GROUPING = ",. '\u2019"
@@ -79,7 +78,7 @@ class Cells:
         # Beside other two-letter codes, NA is North America or Namibia.
         real = {"na"} if texts.str.fullmatch("[A-Z]{2}").sum() > 2 else set()
         real |= {text.casefold() for text in (*known, *self.flags.not_missing)}
-        return _MISSING - real | {text.casefold() for text in self.flags.missing}
+        return MISSING - real | {text.casefold() for text in self.flags.missing}
 
     def _stop(self, lines: Any, advice: str, **more: str) -> NoReturn:
         name, cell = self.cells.name, tidied(self.cells[lines[0]])

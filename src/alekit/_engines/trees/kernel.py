@@ -39,6 +39,7 @@ from alekit._engines.trees.signatures import BLOCK, ENSEMBLE, TOTALS, goes_right
 
 u64: Any = np.uint64
 i32: Any = np.int32
+i64: Any = np.int64
 NONE, NO_ROOM, NO_FEATURE = -1, -1, 2**32 - 1
 
 PATH = np.dtype(
@@ -136,8 +137,21 @@ def _under_pin(path: Any, feature: Any, otherwise: Any) -> Any:
 
 
 @inlined
-def _step(splits: Array, n_active: Any, ranges: Array, scratch: Scratch) -> Any:
-    """Move each active path on by one split. Return for how many that was only a guess."""
+def _move(number: Any, split: Any, sets: Array, depth: int, block: Block, scratch: Scratch) -> Any:
+    """Take a path past a split by its own value. Return whether it goes right."""
+    path, column = scratch.paths[number], split["column"]
+    feature = block.owners[column]["feature"]
+    at = _under_pin(path, feature, u64(scratch.rows[number]))
+    if depth > 1:
+        at = _under_pin(scratch.paths[path["parent"]], feature, at)
+    is_right = goes_right(block.values[column, at], split, sets)
+    scratch.nodes[number] = split["children"][u64(is_right)]
+    return is_right
+
+
+@inlined
+def _guess(splits: Array, n_active: Any, ranges: Array, scratch: Scratch) -> Any:
+    """Move each active path on by its row's range. Return how many ranges span their split."""
     for slot in range(n_active):
         number = scratch.active[slot]
         node, row = scratch.nodes[number], scratch.rows[number]
@@ -151,13 +165,7 @@ def _step(splits: Array, n_active: Any, ranges: Array, scratch: Scratch) -> Any:
 
 @inlined
 def _settle(
-    splits: Array,
-    sets: Array,
-    n_unsure: Any,
-    depth: int,
-    branch: bool,
-    block: Block,
-    scratch: Scratch,
+    splits: Array, sets: Array, n_unsure: Any, depth: int, block: Block, scratch: Scratch
 ) -> Any:
     """Put the guesses right, and try each pin at these splits. Return the number of trials."""
     paths, n_trials = scratch.paths, u64(0)
@@ -165,16 +173,10 @@ def _settle(
         slot = scratch.kept[index]
         number, split = scratch.active[slot], splits[u64(scratch.marks[slot])]
         path, row, column = paths[number], u64(scratch.rows[number]), split["column"]
-        owner, at = block.owners[column], row
-        if depth > 0:
-            at = _under_pin(path, owner["feature"], at)
-        if depth > 1:
-            at = _under_pin(paths[path["parent"]], owner["feature"], at)
-        is_right = goes_right(block.values[column, at], split, sets)
-        scratch.nodes[number] = split["children"][u64(is_right)]
+        owner, is_right = block.owners[column], _move(number, split, sets, depth, block, scratch)
         # Written as `for`, this short loop would be unrolled, and slower.
         pin = u64(owner["first"])
-        while branch and pin < u64(owner["stop"]) and path["feature"] != owner["feature"]:
+        while pin < u64(owner["stop"]) and path["feature"] != owner["feature"]:
             trial, at = scratch.trials[n_trials], u64(block.pinned[pin, row])
             differs = goes_right(block.values[column, at], split, sets) != is_right
             starts = differs & (not _has_left(paths, path, pin, len(block.pinned)))
@@ -217,21 +219,28 @@ def _follow_paths(
     nodes, active, n_paths = scratch.nodes, scratch.active, u64(stop)
     for first in range(start, stop, len(active)):
         n_active = u64(0)
-        for number in range(u64(first), u64(min(first + len(active), stop))):
-            active[n_active] = number
-            n_active += u64(nodes[number] >= 0)
+        for index in range(u64(first), u64(min(first + len(active), stop))):
+            active[n_active] = index
+            n_active += u64(nodes[index] >= 0)
         while n_active:
-            n_unsure = _step(splits, n_active, scratch.ranges, scratch)
-            n_trials = _settle(splits, sets, n_unsure, depth, branch, block, scratch)
-            n_new = _kept(scratch.pins, n_trials, scratch.kept)
-            if n_paths + n_new > u64(len(nodes)):
-                return NO_ROOM
-            _start_paths(n_new, n_paths, scratch)
-            n_paths, n_listed, n_active = n_paths + n_new, n_active, u64(0)
+            if branch:
+                n_unsure = _guess(splits, n_active, scratch.ranges, scratch)
+                n_trials = _settle(splits, sets, n_unsure, depth, block, scratch)
+                n_new = _kept(scratch.pins, n_trials, scratch.kept)
+                if n_paths + n_new > u64(len(nodes)):
+                    return NO_ROOM
+                _start_paths(n_new, n_paths, scratch)
+                n_paths += n_new
+            else:
+                for slot in range(n_active):
+                    number = active[slot]
+                    _move(number, splits[u64(nodes[number])], sets, depth, block, scratch)
+            # In a loop of its own, this does not make each step above wait for the one before.
+            n_listed, n_active = n_active, u64(0)
             for slot in range(n_listed):
                 active[n_active] = number = active[slot]
                 n_active += u64(nodes[number] >= 0)
-    return np.int64(n_paths)
+    return i64(n_paths)
 
 
 @inlined
@@ -303,7 +312,8 @@ def walk(ensemble: Ensemble, block: Block, totals: Totals, scratch: Scratch, fir
         if end - roots[tree] < 16 * n_rows:
             scratch.top[0] = _warm(splits, leaves, tree, roots[tree], end)
         _sweep(splits, roots[tree], scratch)
-        start, depth, n_single, n_paths = 0, 0, n_rows, n_rows
+        # Plain zeros would be literals, for which Numba compiles each step once more.
+        start, depth, n_single, n_paths = i64(0), i64(0), n_rows, n_rows
         while start < n_paths:
             stop, branch = n_paths, depth <= with_pairs
             n_paths = _follow_paths(splits, sets, start, stop, depth, branch, block, scratch)

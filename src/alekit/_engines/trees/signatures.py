@@ -1,4 +1,7 @@
-"""What the kernels share: the types of their arguments, and the rule of a split."""
+"""What the kernels share: the types of their arguments, and the rule of a split.
+
+Numba does not notice a change here. After one, delete the kernels' cached `.nbi` files.
+"""
 
 from typing import Any
 
