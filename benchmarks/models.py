@@ -63,6 +63,7 @@ def wrapped():
     ratio = preprocessing.FunctionTransformer(with_ratio)
     yield "LightGBM behind a ratio of two features", make_pipeline(ratio, trees()).fit(X, y), X
 
+    yield "CatBoost", fitted("CatBoost", X, y), X
     X, y = with_codes(X, y)
     yield "CatBoost, 4 categorical features", MODELS["CatBoost"](cat_features=[*CODED]).fit(X, y), X
     encoder = category_encoders.TargetEncoder(cols=[*CODED])

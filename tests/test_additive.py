@@ -127,3 +127,10 @@ def test_single_precision_and_an_outlier_in_the_first_row():
     model = linear_model.LogisticRegression().fit(X, y > 0)
     X.loc[0, "a"] = -1e4
     assert Explainer(model, X, engine="additive").effects("c").engine == "additive"
+
+
+def test_the_number_of_threads_changes_no_bit():
+    X, y = numbers(30_001, 10)
+    model = linear_model.LogisticRegression().fit(X, y > 0)
+    one, two = (Explainer(model, X, n_jobs=n).effects().table().ale for n in (1, 2))
+    assert one.equals(two)

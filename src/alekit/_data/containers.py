@@ -13,7 +13,7 @@ from alekit._core.arrays import Array
 from alekit._data.table import Table, Variant
 from alekit._support.checks import listing
 
-_CELLS_COPIED, _CELLS_TURNED, _COLUMNS_PER_LINE = 2**22, 2**19, 8
+_CELLS_COPIED, _CELLS_TURNED = 2**22, 2**19
 
 
 def as_table(X: Any) -> Table:
@@ -72,7 +72,7 @@ class _ColumnReader:
 
     def __init__(self, matrix: Array) -> None:
         self._matrix, self._latest = matrix, (-1, matrix[:0])
-        self._width = max(_CELLS_TURNED // max(len(matrix), 1), _COLUMNS_PER_LINE)
+        self._width = max(_CELLS_TURNED // max(len(matrix), 1), 1)
 
     def __call__(self, position: int) -> Array:
         if (column := self._matrix[:, position]).flags.c_contiguous:

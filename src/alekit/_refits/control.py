@@ -91,11 +91,13 @@ def _control_seconds(refitter: Refitter) -> float:
             return seconds
         if is_last or gap > max(3 * allowed, _SLIGHT * spread):
             break
+    advice = "the model was fitted with settings that alekit cannot see: pass fit="
+    advice = "fit does not repeat how the model was fitted" if refitter.user_fit else advice
     why = f"their predictions differ by {gap:.3g} (root mean square), and refits' by {own:.3g}"
     raise ValueError(
         "A control refit on X and y does not reproduce the model: "
         f"{'the model fits y much worse' if gap <= allowed else why}. "
         "Refits need the model's own training data, with the same y, weights and exposure. "
-        "If these are, the model was fitted with settings that alekit cannot see: pass "
-        "fit=. If X is held out, pass train=(X_train, y_train), or bootstrap with refit=False."
+        f"If these are, {advice}. If X is held out, pass train=(X_train, y_train), or "
+        "bootstrap with refit=False."
     )

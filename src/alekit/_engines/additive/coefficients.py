@@ -32,29 +32,32 @@ class Coefficients:
     def of(self, matrix: Array) -> Array:
         """Return the rows' margins."""
         with np.errstate(invalid="ignore"):
-            margins: Array = matrix @ self.slopes + self.intercept
-        if not np.isfinite(margins).all():
-            raise Unsupported("the model's terms are not finite in all rows")
-        return margins
+            return _finite(matrix @ self.slopes + self.intercept)
 
     def by_feature(self, matrix: Array, owners: Array, n_features: int) -> Array:
-        """Return each feature's term in each row: (features, rows, margins)."""
-        from scipy.sparse import csr_array
+        """Return each feature's term in each row, and then the rest: (features, rows, margins)."""
+        from scipy.sparse import csc_array
 
-        [columns], terms = np.nonzero(owners != UNOWNED), []
-        for slopes in self.slopes.T:
-            entries = slopes[columns], (owners[columns], columns)
-            terms.append(csr_array(entries, (n_features, len(owners))) @ matrix.T)
+        each = np.where(owners == UNOWNED, n_features, owners), np.arange(len(owners) + 1)
+        shape = n_features + 1, len(owners)
+        terms = [csc_array((slopes, *each), shape) @ matrix.T for slopes in self.slopes.T]
         return terms[0][..., None] if len(terms) == 1 else np.stack(terms, -1)
 
     def changes(self, layout: Layout, plan: Plan, pins: Array, slots: Slots) -> tuple[Array, Array]:
-        margins, n_points = self.of(layout.matrix), len(layout.at_points)
+        n_points, features = len(layout.at_points), plan.pin_owners
         both = np.concatenate([layout.at_points.T, layout.matrix.T], 1).T
         terms = self.by_feature(both, layout.owners, len(plan.features))
-        features = plan.pin_owners
-        by_pin = terms.reshape(-1, self.width).take(
-            pins + features[:, None] * len(both), 0, mode="clip"
-        )
+        # Unlike a matrix product, this sum gives a row the same bits in any block.
+        with np.errstate(invalid="ignore"):
+            margins = _finite(terms[:, n_points:].sum(0) + self.intercept)
+        at = pins + features[:, None] * len(both)
+        by_pin = terms.reshape(-1, self.width).take(at, 0, mode="clip")
         by_pin -= terms[features, n_points:]
         by_pin[pins == STAYS] = 0
         return margins, slots.filled(by_pin)
+
+
+def _finite(margins: Array) -> Array:
+    if not np.isfinite(margins).all():
+        raise Unsupported("the model's terms are not finite in all rows")
+    return margins

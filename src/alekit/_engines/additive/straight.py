@@ -45,7 +45,7 @@ class Straight(NamedTuple):
         terms = self.terms.by_feature(
             columns.at_points, columns.known_owners, len(columns.features)
         )
-        selected = self.engine.predictor.select(terms)
+        selected = self.engine.predictor.select(terms[:-1])
         return {
             f: own[: f.grid.n_points] for f, own in zip(columns.features, selected, strict=True)
         }
