@@ -1,6 +1,7 @@
 """Dask frames and refits on a real cluster of worker processes. Local results are the oracle."""
 
 import os
+import pickle
 
 import dask
 import dask.dataframe as dd
@@ -18,6 +19,7 @@ from sklearn.linear_model import Ridge
 
 from alekit import Explainer
 from alekit._data import dask_source
+from alekit._data.rows import checked_rows
 
 
 @pytest.fixture(scope="module")
@@ -172,3 +174,11 @@ def test_y_as_a_dask_series_read_from_parquet(tmp_path):
     frame, model = dd.read_parquet(tmp_path), Ridge().fit(X, y)
     found = Explainer(model, frame[list(X)], frame["y"]).effects().statistics()
     assert_frame_equal(found, Explainer(model, X, y.rename("y")).effects().statistics())
+
+
+def test_a_running_task_is_sent_on_as_it_came():
+    seen = []
+    shared = pickle.loads(pickle.dumps(dask_source._Shared(lambda rows: seen.append(len(rows)))))
+    before = pickle.dumps(shared)
+    shared(checked_rows(numbers()[0], {"y": None}, ()))
+    assert pickle.dumps(shared) == before

@@ -2,6 +2,7 @@
 
 import math
 import operator
+import pickle
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -13,6 +14,7 @@ import numpy as np
 from alekit._core.arrays import some_rows
 from alekit._core.sample import Sample
 from alekit._data.column import Coding, sorted_levels
+from alekit._data.containers import as_table
 from alekit._data.feature import Variable
 from alekit._data.rows import Rows, checked_rows, concatenated, is_name
 from alekit._data.source import Summary, summarise
@@ -73,7 +75,7 @@ class DaskSource:
 
     def reduce(self, task: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
         # As one node of the graph, the task and the model in it are sent once, not per partition.
-        shared = dask.delayed(WithSettings(task), traverse=False)
+        shared = dask.delayed(_Shared(WithSettings(task)), traverse=False)
         results = [dask.delayed(operator.call)(shared, part) for part in self.partitions]
         while len(results) > 1:
             results = [
@@ -86,6 +88,27 @@ class DaskSource:
     def with_floats(self, position: int) -> "DaskSource":
         partitions = [dask.delayed(Rows.with_floats)(part, position) for part in self.partitions]
         return replace(self, partitions=partitions, at_hand=self.at_hand.with_floats(position))
+
+
+class _Shared:
+    """A task that one worker can send to another while it runs it.
+
+    A running task fills caches, and pickling what changes fails, which leaves Dask waiting for
+    ever. So the task travels as the bytes that it first gave, and gets its own view of the rows.
+    """
+
+    def __init__(self, task: Callable[[Rows], Any] | None, packed: bytes = b"") -> None:
+        self._task, self._packed = task, packed
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        import cloudpickle
+
+        self._packed = self._packed or cloudpickle.dumps(self._task)
+        return _Shared, (None, self._packed)
+
+    def __call__(self, rows: Rows) -> Any:
+        task = self._task = self._task or pickle.loads(self._packed)
+        return task(replace(rows, table=as_table(rows.table.native)))
 
 
 def _some(rows: Rows, share: float) -> Rows:
