@@ -201,7 +201,9 @@ def test_catboost_categories_and_their_combinations(kind, settings):
     X, y = mixed(500, missing=True)
     rng = np.random.default_rng(0)
     X = X.assign(
-        g=X.g.astype(str), h=rng.choice([-1, 7, 3], len(X)), w=rng.choice(["ü", ""], len(X))
+        g=X.g.astype(object).fillna("none"),
+        h=rng.choice([-1, 7, 3], len(X)),
+        w=rng.choice(["ü", ""], len(X)),
     )
     y = y + (X.g > "r") * X.h * (X.a > 0) + (X.w == "") * X.h
     model = cat("Regressor" if kind == "number" else "Classifier", iterations=40, **settings)
