@@ -157,7 +157,7 @@ def of_pygam():
 
 
 def _gam(make, outcome):
-    model = make().fit(X, Y[outcome])
+    model = make().fit(X, np.asarray(Y[outcome]))
     return model, X, Y[outcome], {}, model.predict_mu
 
 
