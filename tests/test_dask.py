@@ -157,6 +157,7 @@ def test_p_values_with_clusters_that_span_partitions():
     assert "40 clusters" in repr(spread)
 
 
+@pytest.mark.filterwarnings("ignore:Running on a single-machine scheduler")
 def test_threads_share_a_torch_module_without_changing_it():
     import torch
 

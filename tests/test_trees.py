@@ -406,7 +406,7 @@ def test_more_pins_than_fit_in_one_word():
 
 
 @pytest.mark.parametrize("name", ["catboost", "lightgbm", "lightgbm file", "hist"])
-def test_codes_that_the_model_takes_as_categories_are_levels(name):
+def test_codes_that_the_model_takes_as_categories_are_levels(name, tmp_path):
     X, y = numbers()
     X["d"] = np.arange(len(X)) % 40
     model = {
@@ -415,6 +415,7 @@ def test_codes_that_the_model_takes_as_categories_are_levels(name):
         "hist": lambda: HIST(max_iter=3, categorical_features=["d"]).fit(X, y),
     }[name.split()[0]]()
     if "file" in name:
-        model = lightgbm.Booster(model_str=model.booster_.model_to_string())
+        model.booster_.save_model(tmp_path / "model.txt")
+        model = lightgbm.Booster(model_file=tmp_path / "model.txt")
     assert Explainer(model, X).effects("d")["d"].grid[0].tolist() == list(range(40))
     assert len(Explainer(model, X, convention="r").effects("d")["d"].grid[0]) < 30
